@@ -1,0 +1,1 @@
+"""KINet in JAX: a keypoint world model and a pushing planner."""

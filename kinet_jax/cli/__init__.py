@@ -1,0 +1,1 @@
+"""The `kinet` command, one module a subcommand."""

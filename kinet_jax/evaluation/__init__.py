@@ -1,0 +1,1 @@
+"""Metrics, closed-loop trials and the report."""

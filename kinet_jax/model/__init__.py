@@ -1,0 +1,1 @@
+"""Keypoints, calibration, the interaction network, the decoder and their losses."""

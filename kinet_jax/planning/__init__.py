@@ -1,0 +1,1 @@
+"""Sampling MPC, goal matching and GraphMPC."""

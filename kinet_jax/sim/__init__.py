@@ -1,0 +1,1 @@
+"""The simulated table: scenes, physics, rendering and random pushes."""

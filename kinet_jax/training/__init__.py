@@ -1,0 +1,1 @@
+"""The train step, the resumable loop and the stages of a run."""
