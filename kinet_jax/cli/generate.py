@@ -1,0 +1,20 @@
+"""Simulate random pushes and store them as a data set.
+
+The same command again resumes an unfinished data set.
+"""
+
+import dataclasses
+from pathlib import Path
+
+from kinet_jax.sim.generate import GenerateConfig, generate
+
+
+@dataclasses.dataclass(frozen=True)
+class Options:
+    out: Path  # The folder of the new data set.
+    config: GenerateConfig = dataclasses.field(default_factory=GenerateConfig)
+
+
+def run(options: Options) -> None:
+    dataset = generate(options.out, options.config)
+    print(f"{dataset.folder}: {len(dataset)} episodes, {sum(dataset.lengths)} pushes")
