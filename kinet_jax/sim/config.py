@@ -1,0 +1,55 @@
+"""Settings of the simulator, apart from it so that flags can be listed without loading JAX."""
+
+import dataclasses
+import typing
+from typing import Any, Literal
+
+from kinet_jax.errors import KinetError
+
+# More than this rarely fit on the table without overlap.
+MAX_OBJECTS = {"train": 10, "unseen": 5}
+
+
+def _check_choices(config: Any) -> None:
+    for field in dataclasses.fields(config):
+        choices, value = typing.get_args(field.type), getattr(config, field.name)
+        if choices and value not in choices:
+            raise KinetError(f"{field.name} must be one of {', '.join(choices)}, not {value!r}")
+
+
+@dataclasses.dataclass(frozen=True)
+class SceneConfig:
+    """What stands on the table, and how it is seen."""
+
+    num_objects: int = 3  # Objects on the table: up to 10, or 5 of the unseen shapes.
+    shapes: Literal["train", "unseen"] = "train"  # Parts 20-60 mm long (train) or 60-180 mm.
+    camera: Literal["top", "angled"] = "top"  # Overhead, or 40 degrees off the vertical.
+    look: Literal["plain", "realistic"] = "plain"  # Realistic adds textures, shadows and noise.
+    image_size: int = 96  # Height and width of a frame, in pixels.
+
+    def __post_init__(self) -> None:
+        _check_choices(self)
+        most = MAX_OBJECTS[self.shapes]
+        if not 1 <= self.num_objects <= most:
+            raise KinetError(
+                f"num_objects must be 1 to {most} for {self.shapes} shapes, not {self.num_objects}"
+            )
+        if not 16 <= self.image_size <= 1024:
+            raise KinetError(f"image_size must be 16 to 1024, not {self.image_size}")
+
+
+@dataclasses.dataclass(frozen=True)
+class GenerateConfig:
+    """A data set of random pushes."""
+
+    scene: SceneConfig = SceneConfig()
+    episodes: int = 600  # Episodes to record, each with new objects.
+    pushes: int = 30  # Pushes in each episode.
+    seed: int = 0  # The same seed gives the same data.
+    directions: Literal["aimed", "uniform"] = "aimed"  # Aim at objects, or push any way.
+
+    def __post_init__(self) -> None:
+        _check_choices(self)
+        for name, least in (("episodes", 1), ("pushes", 1), ("seed", 0)):
+            if getattr(self, name) < least:
+                raise KinetError(f"{name} must be at least {least}, not {getattr(self, name)}")
