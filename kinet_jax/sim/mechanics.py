@@ -12,7 +12,7 @@ from kinet_jax.sim.geometry import OBJECT_HEIGHT, ROD_RADIUS
 
 Array = TypeVar("Array", bound=Any)
 
-TIMESTEP = 0.004
+TIMESTEP = 0.008
 BEAT = 0.016  # Seconds for which the rod holds one speed.
 
 _REST_SPEED = 5e-4  # Metres a second, below which an object has settled.
@@ -22,8 +22,14 @@ _ARM = 0.05  # Turns an angle into a distance at an object's rim.
 _TOP_SPEED = 0.06
 _LAST_ADVANCE = 1e-4
 _DENSITY = 600.0
-_TABLE_FRICTION = 0.5
 _SIDE_FRICTION = 0.3
+
+# Sliding depends only on the product of these two, which here equals a friction of 0.4 on Earth.
+# MuJoCo lifts a sliding body in proportion to its friction, so with Earth's values objects hop,
+# and where they stop is noisy.
+_TABLE_FRICTION = 0.02
+_GRAVITY = 200.0
+_BEDDING = 3e-4  # How deep that weight presses an object into the table.
 
 
 def build_model(num_objects: int, timestep: float = TIMESTEP) -> mujoco.MjModel:
@@ -39,13 +45,16 @@ def build_model(num_objects: int, timestep: float = TIMESTEP) -> mujoco.MjModel:
     # and, held low, tips nothing over. It is too heavy for any object to slow it.
     return mujoco.MjModel.from_xml_string(f"""
         <mujoco>
-          <option timestep="{timestep}" cone="elliptic" iterations="20" ls_iterations="10"
-                  tolerance="1e-6" jacobian="dense"><flag midphase="disable" island="disable"/></option>
+          <option timestep="{timestep}" gravity="0 0 {-_GRAVITY}" cone="elliptic" jacobian="dense"
+                  iterations="20" ls_iterations="10">
+            <flag midphase="disable" island="disable"/>
+          </option>
           <default>
-            <geom friction="{_SIDE_FRICTION}" solref="{2 * timestep} 1" solimp=".95 .95 .001"/>
+            <geom friction="{_SIDE_FRICTION}" solref="{2 * TIMESTEP} 1" solimp=".98 .98"/>
           </default>
           <worldbody>
-            <geom type="plane" size="0 0 1" friction="{_TABLE_FRICTION}"/>
+            <geom type="plane" size="0 0 1" priority="1" friction="{_TABLE_FRICTION}"
+                  solimp=".95 .95"/>
             {body * num_objects}
             <body pos="0 0 {1.5 * ROD_RADIUS}">
               <joint type="slide" axis="1 0 0"/><joint type="slide" axis="0 1 0"/>
@@ -94,7 +103,7 @@ def object_rows(values: Array) -> tuple[slice, Array]:
 def to_qpos(poses: Array, rod: Array) -> Array:
     """Joint positions [..., 7 N + 2] of objects at poses [..., N, 3] and the rod at [..., 2]."""
     xp = poses.__array_namespace__()
-    height = xp.full_like(poses[..., :1], OBJECT_HEIGHT / 2)
+    height = xp.full_like(poses[..., :1], OBJECT_HEIGHT / 2 - _BEDDING)
     free = xp.concatenate([poses[..., :2], height, _quaternion(poses[..., 2])], -1)
     return xp.concatenate([free.reshape(*rod.shape[:-1], -1), rod], -1)
 
