@@ -1,8 +1,13 @@
-"""Turn your own recording into a data set."""
+"""Turn your own recording into a data set, and check it.
+
+Reads .npz episodes, videos or numbered pictures with tables of actions, Diffusion Policy zarr,
+LeRobot v2 and v3, and stable-worldmodel or robomimic HDF5.
+"""
 
 import dataclasses
 from pathlib import Path
 
+from kinet_jax.data import checks
 from kinet_jax.data.importing import ImportConfig, import_recording
 
 
@@ -14,5 +19,4 @@ class Options:
 
 
 def run(options: Options) -> None:
-    dataset = import_recording(options.source, options.out, options.config)
-    print(len(dataset), "episodes")
+    print(checks.report(import_recording(options.source, options.out, options.config)))

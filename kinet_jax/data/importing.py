@@ -3,13 +3,14 @@
 import dataclasses
 import hashlib
 import itertools
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 from tqdm import tqdm
 
-from kinet_jax.data import formats, pixels, store
+from kinet_jax.data import checks, formats, lag, motion, pixels, store
 from kinet_jax.data.formats.takes import Selection, Take, reading
 from kinet_jax.data.preprocessing import Preprocessing
 from kinet_jax.errors import KinetError
@@ -39,12 +40,14 @@ class ImportConfig:
 def import_recording(source: str | Path, out: str | Path, config: ImportConfig) -> store.Dataset:
     """Converts the recording at `source`; the same call again resumes.
 
-    Every action is read and checked before `out` is touched, so a refusal leaves nothing behind.
+    The actions are checked before `out` is touched, so refusing them leaves nothing behind.
     """
     takes = formats.read(Path(source), config.selection)
     steps, digest = _survey(source, takes, config)
     converter = _Converter.fit(takes, config)
-    recipe = {"source": str(Path(source).resolve()), "contents": digest}
+    if config.action_lag is None:
+        _refuse_lag(takes, converter, config)
+    recipe = {"source": str(Path(source).resolve()), "digest": digest, "columns": takes[0].columns}
     with store.writing(out, recipe | dataclasses.asdict(config)) as writer:
         if writer.complete:
             return store.Dataset(out)
@@ -65,30 +68,54 @@ def import_recording(source: str | Path, out: str | Path, config: ImportConfig) 
 
 def _survey(source: str | Path, takes: list[Take], config: ImportConfig) -> tuple[list[int], str]:
     """Checks all actions; gives each take's steps, and a digest that tells recordings apart."""
-    steps, digest, width = [], hashlib.sha256(), None
+    steps, digest, first_columns = [], hashlib.sha256(), None
     for take in takes:
         _, actions = _aligned_actions(take, config)
         steps.append(len(actions))
         digest.update(actions.tobytes())
         if not len(actions):
             continue
-        width = width or actions.shape[1]
-        if actions.shape[1] != width:
+        columns = take.columns or tuple(map(str, range(actions.shape[1])))
+        first_columns = first_columns or columns
+        if columns != first_columns:
             raise KinetError(
-                f"{take.name} has {actions.shape[1]} action columns; earlier episodes have {width}"
+                f"{take.name} has action columns {', '.join(columns)}, and earlier episodes "
+                f"{', '.join(first_columns)}; pick the same from each with --action_columns"
             )
-        if config.action == "push" and width != 4:
+        if config.action == "push" and not _could_be_push(columns, config.selection):
             raise KinetError(
-                f"{take.name} has {width} action columns, and a push has 4 (start x, y, end x, y); "
-                "pass --action target or --action delta, or pick four with --action_columns"
+                f"{take.name} has {len(columns)} action columns ({', '.join(columns)}), and a push "
+                "is start x, start y, end x, end y; pass --action target or --action delta, "
+                "or pick those four in that order with --action_columns"
             )
     if not any(steps):
         raise KinetError(f"{source} has no episode of more than {config.frame_skip} frame(s)")
     return steps, digest.hexdigest()[:16]
 
 
+def _could_be_push(columns: tuple[str, ...], selection: Selection) -> bool:
+    """False unless there are four columns, or if their names show another order."""
+    if len(columns) != 4:
+        return False
+    names = " ".join(columns).lower()
+    axes = re.findall(r"(?<![a-z])[xy]|[xy](?![a-z])", names)
+    misordered = (len(axes) == 4 and axes != list("xyxy")) or re.search("end.*start", names)
+    return bool(selection.action_columns) or not misordered
+
+
+def _refuse_lag(takes: list[Take], converter: "_Converter", config: ImportConfig) -> None:
+    every_frame = dataclasses.replace(config, frame_skip=1)
+    sample = checks.sample(len(takes), lambda index: converter.episodes(takes[index], every_frame))
+    steps = [(motion.measure(episode.images), episode.actions) for _, episode in sample]
+    if found := lag.find(steps, config.action):
+        raise KinetError(
+            f"{checks.describe_lag(found)}, by the evidence of the pictures; pass --action_lag "
+            f"{found} to mend that, or --action_lag 0 to import them as they are"
+        )
+
+
 def _aligned_actions(take: Take, config: ImportConfig) -> tuple[int, np.ndarray]:
-    """The first frame to keep, and the actions [T, A] that lead from each kept frame to the next."""
+    """The first frame to keep, and the actions [T, A] between the kept frames."""
     with reading(take.name):
         rows = take.actions()
     if take.frame_count - len(rows) not in (0, 1):
@@ -98,9 +125,9 @@ def _aligned_actions(take: Take, config: ImportConfig) -> tuple[int, np.ndarray]
         )
     if len(rows) and np.isnan(rows[-1]).all():
         rows = rows[:-1]
-    lag = config.action_lag or 0
-    first_frame, first_row = max(0, -lag), max(0, lag)
-    actions = rows[first_row : max(0, take.frame_count - 1 + lag)]
+    offset = config.action_lag or 0
+    first_frame, first_row = max(0, -offset), max(0, offset)
+    actions = rows[first_row : max(0, take.frame_count - 1 + offset)]
     if len(bad := first_row + np.flatnonzero(~np.isfinite(actions).all(axis=1))):
         hint = "; if each is stored with the frame that it led to, pass --action_lag 1"
         raise KinetError(

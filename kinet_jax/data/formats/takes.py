@@ -8,9 +8,10 @@ import zipfile
 import zlib
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 import numpy as np
+from PIL import Image
 
 from kinet_jax.errors import KinetError
 
@@ -36,6 +37,7 @@ class Take(NamedTuple):
     frame_count: int
     frames: Callable[[], Iterator[np.ndarray]]  # Pictures of any layout and type, in order.
     actions: Callable[[], np.ndarray]  # [rows, A]: the chosen columns of every stored row.
+    columns: tuple[str, ...] = ()  # Their names, where a table gives them.
 
 
 @contextlib.contextmanager
@@ -143,18 +145,29 @@ def action_rows(values: Any, selection: Selection) -> np.ndarray:
     return actions[:, columns] if columns else actions
 
 
+def picture(file: Path | IO[bytes]) -> np.ndarray:
+    with Image.open(file) as image:
+        # Converting 16-bit or float pictures would clip them without a word.
+        return np.asarray(image if image.mode[0] in "IF" else image.convert("RGB"))
+
+
+def array_frames(images: Any, rows: range) -> Iterator[np.ndarray]:
+    """The frames in `rows` of a zarr or HDF5 array."""
+    # Whole chunks at a time, because a chunk is unpacked anew for every read that touches it.
+    chunk = images.chunks[0] if images.chunks else 1
+    block = chunk * max(1, _BLOCK_FRAMES // chunk)
+    for start in range(rows.start - rows.start % block, rows.stop, block):
+        yield from images[max(start, rows.start) : min(start + block, rows.stop)]
+
+
 def array_take(name: str, images: Any, actions: Any, rows: range, selection: Selection) -> Take:
-    """An episode in `rows` of two zarr or HDF5 arrays."""
-    if rows.stop > images.shape[0] or rows.start > rows.stop:
-        raise KinetError(f"{name} spans rows {rows.start} to {rows.stop} of {images.shape[0]}")
-
-    def frames() -> Iterator[np.ndarray]:
-        # Whole chunks at a time, because a chunk is unpacked anew for every read that touches it.
-        chunk = images.chunks[0] if images.chunks else 1
-        block = chunk * max(1, _BLOCK_FRAMES // chunk)
-        for start in range(rows.start - rows.start % block, rows.stop, block):
-            yield from images[max(start, rows.start) : min(start + block, rows.stop)]
-
+    """The episode in `rows` of two arrays that hold all episodes end to end."""
+    stored = min(images.shape[0], actions.shape[0])
+    if not 0 <= rows.start <= rows.stop <= stored:
+        raise KinetError(f"{name} spans rows {rows.start} to {rows.stop}, but {stored} are stored")
     return Take(
-        name, len(rows), frames, lambda: action_rows(actions[rows.start : rows.stop], selection)
+        name,
+        len(rows),
+        lambda: array_frames(images, rows),
+        lambda: action_rows(actions[rows.start : rows.stop], selection),
     )
