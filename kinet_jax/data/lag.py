@@ -18,10 +18,9 @@ Steps = Sequence[tuple[Motion, np.ndarray]]  # Each episode's motion and its act
 _LAGS = range(-4, 5)
 _HISTORY = 4  # Streamed actions are smooth, so a row counts only for what it adds to this many.
 _LEAST_SAMPLES = 30
-_UNCLIPPED = 0.9
 _SIGNIFICANT = 5.0  # Standard deviations of chance.
 _PUSH_MARGIN = 1.25  # Pushes at one object resemble their neighbours, so the margin is slim.
-_STREAM_MARGIN = 3.0
+_STREAM_MARGIN = 5.0
 _STREAM_ONSET = 0.35  # Share of the best score from which an action is taken to have an effect.
 
 
@@ -48,7 +47,8 @@ def find(steps: Steps, kind: ActionKind) -> int | None:
         # A streamed action goes on acting for some steps, but nothing acts before it is given:
         # the lag is the last row to explain the change, and need not be the best.
         onset = _STREAM_ONSET * scores[found].value
-        found = max((lag for lag in scores if scores[lag].value >= onset), default=found)
+        while found + 1 in scores and scores[found + 1].value >= onset:
+            found += 1
         rivals, margin = {found + 1} | ({0} if found < 0 else set()), _STREAM_MARGIN
     verdicts = [scores[found].beats(scores[lag], margin) for lag in rivals & scores.keys()]
     return found if verdicts and all(verdicts) else None
@@ -76,9 +76,6 @@ def _score(steps: Steps, lag: int, history: int) -> _Score | None:
 def _news(values: np.ndarray, known: np.ndarray) -> np.ndarray:
     """An orthonormal basis [N, rank] of the part of `values` [N, D] that `known` cannot predict."""
     residual = values - known @ np.linalg.lstsq(known, values, rcond=None)[0]
-    # Otherwise one jump of the operator's hand would outweigh all other steps.
-    limit = np.quantile(np.abs(residual), _UNCLIPPED, axis=0)
-    residual = np.clip(residual, -limit, limit)
     spread = np.where(np.ptp(values, axis=0) > 0, values.std(axis=0), np.inf)
     basis, sizes, _ = np.linalg.svd(residual / spread, full_matrices=False)
     return basis[:, sizes > 1e-4 * np.sqrt(len(values))]  # The rest is rounding.

@@ -8,6 +8,7 @@ from PIL import Image
 _LONG_SIDE = 64  # Averaging down to about this size removes most sensor noise.
 _LEAST_CHANGE = 10  # Grey levels; smaller changes are flicker or compression.
 _NOISE_MULTIPLE = 4
+_MOST_NOISE = 32  # Grey levels; without a cap, a view that moves as a whole would pass for noise.
 _LEAST_PIXELS = 2
 
 
@@ -30,7 +31,7 @@ def _step(before: np.ndarray, after: np.ndarray) -> tuple[float, np.ndarray]:
     coarse = np.s_[..., ::7]  # Medians need few pixels.
     new *= np.median((old[coarse] + 1) / (new[coarse] + 1))  # Undoes a change of exposure.
     change = np.abs(new - old).max(axis=0)
-    threshold = max(_LEAST_CHANGE, _NOISE_MULTIPLE * np.median(change[coarse]))
+    threshold = np.clip(_NOISE_MULTIPLE * np.median(change[coarse]), _LEAST_CHANGE, _MOST_NOISE)
     changed = np.flatnonzero(change > threshold)
     if len(changed) < _LEAST_PIXELS:
         return 0.0, np.zeros(10)

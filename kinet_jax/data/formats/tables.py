@@ -42,37 +42,38 @@ def read(path: Path, selection: takes.Selection) -> tuple[tuple[str, ...], np.nd
 
 
 def _csv(path: Path) -> _Table:
-    lines = path.read_text(encoding="utf-8-sig").splitlines()
+    lines = [line.removeprefix("# ") for line in path.read_text("utf-8-sig").splitlines()]
     # A tab or semicolon goes before a comma, which beside them is a decimal mark.
-    delimiter = next(
-        (it for it in "\t;" if 2 * sum(it in line for line in lines) > len(lines)), ","
-    )
+    filled = list(filter(str.strip, lines))
+    common = (mark for mark in "\t;,| " if 2 * sum(mark in line for line in filled) > len(filled))
+    delimiter = next(common, ",")
     try:
         parsed = list(csv.reader(lines, delimiter=delimiter, skipinitialspace=True))
     except csv.Error as error:
         raise ValueError(error) from error
-    rows = {
-        f"line {number}": [cell.strip() for cell in cells]
-        for number, cells in enumerate(parsed, 1)
-        if "".join(cells).strip()
-    }
-    if delimiter != "," and not any(_is_decimal(cell) for row in rows.values() for cell in row):
-        rows = {place: [cell.replace(",", ".") for cell in row] for place, row in rows.items()}
+    cleaned = ([cell.strip() for cell in cells] for cells in parsed)
+    rows = {number: cells for number, cells in enumerate(cleaned, 1) if any(cells)}
+    has_points = any(_is_decimal(cell) for cells in rows.values() for cell in cells)
+    if delimiter != "," and not has_points:
+        rows = {number: [cell.replace(",", ".") for cell in rows[number]] for number in rows}
     # Above the numbers may stand titles, the header and units; the header is the fullest of them.
     headings = []
-    for place, cells in list(rows.items()):
-        if any(map(_is_number, cells)) and not _is_numbered_header(cells, rows):
+    for number, cells in list(rows.items()):
+        if any(map(_is_number, cells)) and not (has_points and _is_numbered_header(cells)):
             break
-        headings.append(rows.pop(place))
+        headings.append(rows.pop(number))
+    # Bare separators between two rows may be a spacer or a lost action.
+    for number in range(min(rows, default=0), max(rows, default=0)):
+        if number not in rows and len(parsed[number - 1]) > 1:
+            raise ValueError(f"line {number} has no values; fill it in or delete it")
     names = max(headings, key=lambda cells: sum(map(bool, cells)), default=None)
-    return _Table(names, rows)
+    return _Table(names, {f"line {number}": cells for number, cells in rows.items()})
 
 
-def _is_numbered_header(cells: list[str], rows: dict[str, list[str]]) -> bool:
+def _is_numbered_header(cells: list[str]) -> bool:
     """Whether `cells` is the 0,1,2,3 that pandas writes above columns that have no names."""
     numbers = list(filter(None, cells))
-    counts_up = len(numbers) > 1 and numbers == [str(column) for column in range(len(numbers))]
-    return counts_up and any(_is_decimal(cell) for row in rows.values() for cell in row)
+    return len(numbers) > 1 and numbers == [str(column) for column in range(len(numbers))]
 
 
 def _is_number(cell: str) -> bool:
