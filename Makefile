@@ -1,0 +1,46 @@
+# Every target does its own set-up; Python 3.11 or newer is all that it needs.
+PYTHON ?= python3
+VENV ?= .venv
+PYTEST_FLAGS ?= --numprocesses=auto --maxprocesses=4 --dist=loadfile
+
+BIN := $(VENV)/bin
+LOCK := requirements.lock
+# pip compiles bytecode as it installs, which halves the time that every command takes to start.
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+
+.PHONY: demo test lint install dev lock
+
+demo: install
+	$(BIN)/kinet demo --out out/demo
+
+test: dev
+	$(BIN)/python -m pytest $(PYTEST_FLAGS)
+
+lint: dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy $(wildcard kinet_jax data_gen experiments)
+
+install: $(VENV)/.installed
+
+dev: $(VENV)/.installed-dev
+
+# Keeps the pins that still fit; `make lock LOCK_FLAGS=--upgrade` takes the newest releases.
+lock: $(VENV)/.created
+	$(INSTALL) uv
+	$(BIN)/uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 --quiet \
+		--no-annotate --custom-compile-command "make lock" --output-file $(LOCK) $(LOCK_FLAGS)
+
+$(VENV)/.created:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
+		{ echo 'Python 3.11 or newer is needed; name one: make PYTHON=python3.12' >&2; exit 1; }
+	$(PYTHON) -m venv $(VENV)
+	@touch $@
+
+$(VENV)/.installed: $(VENV)/.created pyproject.toml $(LOCK)
+	$(INSTALL) --constraint $(LOCK) --editable .
+	@touch $@
+
+$(VENV)/.installed-dev: $(VENV)/.created pyproject.toml $(LOCK)
+	$(INSTALL) --constraint $(LOCK) --editable '.[dev]'
+	@touch $(VENV)/.installed $@
