@@ -1,0 +1,104 @@
+"""The graph's geometry: where the tool and the outlines of keypoints come nearest."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+
+from kinet_jax.model import geometry
+from kinet_jax.model.keypoints import Keypoints
+
+_COARSE_POINTS = 16
+# Outline points within about this many radii of the nearest are blended.
+_BLEND = 0.2
+
+
+class Contact(NamedTuple):
+    place: jax.Array  # [2]: on the outline.
+    normal: jax.Array  # [2]: outwards.
+    flatness: jax.Array  # []: 1 on a straight side, less at a corner.
+
+
+def touch(node: Keypoints, probe: jax.Array) -> Contact:
+    """The part of one keypoint's outline that is nearest to the place `probe` [2]."""
+    heading = geometry.direction(node.angle)
+    local = geometry.seen_along(probe - node.position, heading)
+    (x, y), (normal_x, normal_y) = node.outline.T, node.normals.T
+    squared = (x - local[0]) ** 2 + (y - local[1]) ** 2
+    excess = (squared - jax.lax.stop_gradient(squared.min())) / (_BLEND * node.radius) ** 2
+    weights = jnp.maximum(1 - excess, 0) ** 2
+    sums = jnp.stack([x, y, normal_x, normal_y, jnp.ones_like(x)]) @ weights
+    place, normal = sums[:2] / sums[4], sums[2:4] / sums[4]
+    return Contact(
+        node.position + geometry.turn(place, heading),
+        geometry.turn(geometry.unit(normal), heading),
+        geometry.length(normal),
+    )
+
+
+def _coarse(node: Keypoints) -> jax.Array:
+    return (node.position + geometry.rotate(node.outline[:_COARSE_POINTS], node.angle)).T
+
+
+def _squared_gaps(first: Keypoints, second: Keypoints) -> jax.Array:
+    """From each coarse point of `first` to the nearest one of `second`."""
+    (x, y), (other_x, other_y) = _coarse(first), _coarse(second)
+    return ((x - other_x[:, None]) ** 2 + (y - other_y[:, None]) ** 2).min(axis=0)
+
+
+def meet(first: Keypoints, second: Keypoints) -> tuple[Contact, Contact]:
+    """The nearest parts of two keypoints' outlines."""
+    start = _coarse(first)[:, jnp.argmin(_squared_gaps(first, second))]
+    on_second = touch(second, jax.lax.stop_gradient(start))
+    on_first = touch(first, on_second.place)
+    return on_first, touch(second, on_first.place)
+
+
+def in_push_frame(keypoints: Keypoints, push: jax.Array) -> Keypoints:
+    """The same keypoints in the frame where a push [4] runs from the origin along x."""
+    stroke = push[2:] - push[:2]
+    heading = jnp.arctan2(stroke[1], stroke[0])
+    return keypoints._replace(
+        position=geometry.rotate(keypoints.position - push[:2], -heading),
+        angle=keypoints.angle - heading,
+    )
+
+
+def outline_coordinates(keypoints: Keypoints) -> tuple[jax.Array, jax.Array]:
+    """The x and the y [K, P] of `outline_places`, apart, which vectorises far better."""
+    cos, sin = jnp.cos(keypoints.angle)[:, None], jnp.sin(keypoints.angle)[:, None]
+    x, y = keypoints.outline[..., 0], keypoints.outline[..., 1]
+    return (
+        keypoints.position[:, :1] + cos * x - sin * y,
+        keypoints.position[:, 1:] + sin * x + cos * y,
+    )
+
+
+def first_touch(keypoints: Keypoints, tool_radius: jax.Array) -> jax.Array:
+    """Where along x [K] a tool that runs along the x axis first meets each keypoint, or inf."""
+    x, y = outline_coordinates(keypoints)
+    reach = tool_radius + _BLEND / 2 * keypoints.radius[:, None]
+    hit = keypoints.present[:, None] & (jnp.abs(y) < reach)
+    return jnp.where(hit, x - tool_radius, jnp.inf).min(axis=1)
+
+
+def clearance(keypoints: Keypoints, place: jax.Array) -> jax.Array:
+    """The distance from a place [2] to the nearest outline; negative inside a thing."""
+    local = geometry.rotate(place - keypoints.position, -keypoints.angle)
+    x, y = local[:, :1] - keypoints.outline[..., 0], local[:, 1:] - keypoints.outline[..., 1]
+    squared = x**2 + y**2
+    outside = x * keypoints.normals[..., 0] + y * keypoints.normals[..., 1] > 0
+    nearest = squared.min(axis=1)
+    is_outside = jnp.where(outside, squared, jnp.inf).min(axis=1) <= nearest
+    distances = jnp.where(is_outside, 1, -1) * jnp.sqrt(nearest)
+    return jnp.where(keypoints.present, distances, jnp.inf).min()
+
+
+def involved(keypoints: Keypoints, push: jax.Array, count: int) -> jax.Array:
+    """The indices of the `count` keypoints nearest to a push [4] or to the one that it meets."""
+    x, y = outline_coordinates(in_push_frame(keypoints, push))
+    beyond = x - jnp.clip(x, 0, geometry.length(push[2:] - push[:2]))
+    to_path = jnp.where(keypoints.present, (beyond**2 + y**2).min(axis=1), jnp.inf)
+    between = jax.vmap(jax.vmap(_squared_gaps, (None, 0)), (0, None))(keypoints, keypoints)
+    to_first = jnp.where(keypoints.present, between.min(axis=2)[jnp.argmin(to_path)], jnp.inf)
+    return jax.lax.top_k(-jnp.minimum(to_path, to_first), count)[1]

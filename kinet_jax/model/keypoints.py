@@ -1,0 +1,126 @@
+"""Keypoints: the nodes of the graph, read off the detector's maps."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from kinet_jax.model import geometry
+from kinet_jax.model.calibration import Calibration
+
+OUTLINE_POINTS = 64
+HARMONICS = 8
+_RINGS = np.array([0.5, 1.0, 1.5, 2.0])  # In radii of gyration.
+_PATCH = 36
+_RIM_CELLS = 160
+
+
+class Keypoints(NamedTuple):
+    """K keypoints in no fixed order, in the unit and frame of the actions.
+
+    Only `position` and `angle` change when a thing moves; the rest describes it at angle 0.
+    """
+
+    position: jax.Array  # [K, 2]: the centre of the footprint.
+    angle: jax.Array  # [K]: radians turned since the picture.
+    present: jax.Array  # bool [K]; spare keypoints are absent.
+    radius: jax.Array  # [K]: the footprint's radius of gyration.
+    outline: jax.Array  # [K, P, 2]: offsets from the centre; any prefix is evenly spread.
+    normals: jax.Array  # [K, P, 2]: outwards.
+    moments: jax.Array  # [K, rings, HARMONICS, 2]: the shape, in a form that is easy to turn.
+    colour: jax.Array  # [K, 3]: relative to the table.
+
+    def take(self, index: jax.Array) -> "Keypoints":
+        return jax.tree.map(lambda field: jnp.asarray(field)[index], self)
+
+    def outline_places(self) -> jax.Array:
+        """The outlines on the table, [K, P, 2]."""
+        return self.position[:, None] + geometry.rotate(self.outline, self.angle[:, None])
+
+
+def describe(maps: jax.Array, image: jax.Array, calibration: Calibration) -> Keypoints:
+    """Reduces maps [K, H, W] of a normalised image [H, W, 3] to keypoints."""
+    places = calibration.places(geometry.pixel_grid(*maps.shape[1:]))
+    return jax.vmap(lambda one: _describe_one(one, image, places, calibration))(maps)
+
+
+def _mean(values: jax.Array, weights: jax.Array) -> jax.Array:
+    """The weighted mean of values [H, W, C]."""
+    total = jnp.einsum("hw,hwc->c", weights, values, precision="highest")
+    return total / (weights.sum() + 1e-9)
+
+
+def _describe_one(
+    silhouette: jax.Array, image: jax.Array, places: jax.Array, calibration: Calibration
+) -> Keypoints:
+    solid = silhouette > 0.3
+    sides = [places[..., 0], places[..., 1], -places[..., 0], -places[..., 1]]
+    extremes = jnp.stack([jnp.where(solid, side, -jnp.inf).max() for side in sides])
+    extremes = jnp.where(solid.any(), extremes, jnp.stack([side[0, 0] for side in sides]))
+    middle = (extremes[:2] - extremes[2:]) / 2
+    cell = ((extremes[:2] + extremes[2:]).max() + 4 * calibration.pixel) / (_PATCH - 1)
+    offsets = (geometry.pixel_grid(_PATCH, _PATCH) - (_PATCH - 1) / 2) * cell
+
+    # A silhouette is the footprint smeared from base to top, so the footprint is the part of it
+    # from which both ends of the smear stay inside.
+    padded = jnp.pad(silhouette, 1)
+    lean = calibration.lean(middle + offsets) / 2
+    ends = calibration.pixels(middle + offsets + jnp.stack([lean, -lean])) + 1
+    footprint = geometry.sample(padded, ends).min(axis=0)
+
+    centre = _mean(offsets, footprint)
+    offsets -= centre
+    distance = geometry.length(offsets)
+    radius = jnp.sqrt(_mean(distance[..., None] ** 2, footprint)[0] + (calibration.pixel / 50) ** 2)
+    outline, normals = _trace(footprint, offsets, cell)
+    return Keypoints(
+        position=middle + centre,
+        angle=jnp.zeros(()),
+        present=(footprint > 0.5).sum() * cell**2 > 3 * calibration.pixel**2,
+        radius=radius,
+        outline=outline,
+        normals=normals,
+        moments=_moments(footprint, offsets / distance[..., None], distance / radius),
+        colour=_mean(image, (silhouette * silhouette) ** 4),
+    )
+
+
+def _trace(footprint: jax.Array, offsets: jax.Array, cell: jax.Array) -> tuple[jax.Array, ...]:
+    """Evenly spread points [P, 2] on the half level of a footprint [G, G], and their normals."""
+    inside = footprint > 0.5
+    padded = jnp.pad(inside, 1)
+    enclosed = padded[:-2, 1:-1] & padded[2:, 1:-1] & padded[1:-1, :-2] & padded[1:-1, 2:]
+    on_rim, cells = jax.lax.top_k((inside & ~enclosed).ravel().astype(float), _RIM_CELLS)
+    cells = jnp.where(on_rim > 0, cells, cells[0])
+
+    def slope(field: jax.Array) -> jax.Array:
+        return jnp.stack(jnp.gradient(field)[::-1], axis=-1).reshape(-1, 2)[cells]
+
+    normals = -geometry.unit(slope(geometry.blur(footprint)))
+    within = jnp.stack([cells % _PATCH, cells // _PATCH], axis=-1)
+    inner, outer = footprint.ravel()[cells], geometry.sample(footprint, within + normals)
+    crossing = jnp.clip((inner - 0.5) / jnp.maximum(inner - outer, 1e-3), 0, 1)
+    points = offsets.reshape(-1, 2)[cells] + cell * crossing[:, None] * normals
+    x, y = points.T
+
+    def farthest(gaps: jax.Array, _: None) -> tuple[jax.Array, jax.Array]:
+        index = jnp.argmax(gaps)
+        return jnp.minimum(gaps, (x - x[index]) ** 2 + (y - y[index]) ** 2), index
+
+    _, order = jax.lax.scan(farthest, 4 * (x**2 + y**2), length=OUTLINE_POINTS)
+    return points[order], normals[order]
+
+
+def harmonics(heading: jax.Array, count: int = HARMONICS) -> jax.Array:
+    """Unit vectors [..., count, 2] at 0, 1, 2... times the angle of `heading` [..., 2]."""
+    powers = [jnp.zeros_like(heading).at[..., 0].set(1), heading]
+    for order in range(2, count):
+        powers.append(geometry.turn(powers[order // 2], powers[order - order // 2]))
+    return jnp.stack(powers, axis=-2)
+
+
+def _moments(footprint: jax.Array, heading: jax.Array, distance: jax.Array) -> jax.Array:
+    rings = jnp.exp(-(((distance[..., None] - _RINGS) / 0.35) ** 2)) * footprint[..., None]
+    moments = jnp.einsum("hwr,hwmc->rmc", rings, harmonics(heading), precision="highest")
+    return moments / (footprint.sum() + 1e-9)

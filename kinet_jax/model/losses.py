@@ -1,0 +1,96 @@
+"""The losses on the dynamics: forward, inference and contrastive."""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import optax
+
+from kinet_jax.model import geometry, interaction, world
+from kinet_jax.model.keypoints import Keypoints
+from kinet_jax.model.world import Model
+
+# Turns are seen less exactly than shifts.
+_TWIST_WEIGHTS = (1.0, 1.0, 0.6)
+# In pixels: perception's error, the least motion that is surely real, and the contrastive
+# temperature.
+_NOISE = 0.07
+MOVED = 0.25
+_TEMPERATURE = 0.5
+_INFERENCE_WEIGHT = 0.03
+
+POSTERIOR = interaction.Mlp(32, 2 * interaction.LATENT_SIZE)
+POSTERIOR_INPUTS = 7
+
+
+class Transition(NamedTuple):
+    """One push, the N nodes that it involves, and what the next picture shows of them."""
+
+    nodes: Keypoints
+    push: jax.Array  # [4]
+    twists: jax.Array  # [N, 3], in the push's frame.
+    seen: jax.Array  # bool [N]: found again in the next picture.
+
+
+def _distance(first: jax.Array, second: jax.Array) -> jax.Array:
+    return geometry.length((first - second) * jnp.array(_TWIST_WEIGHTS))
+
+
+def _inference_loss(
+    model: Model, step: Transition, expected: jax.Array, key: jax.Array
+) -> jax.Array:
+    """The negative evidence bound for the node latents; `expected` twists are in pixels."""
+    pixel = model.calibration.pixel
+    observed = step.twists / pixel
+    scale = geometry.length(expected)[:, None] + 2 * _NOISE
+    surprise = jnp.arcsinh(5 * (observed - expected) / scale)
+    posterior: Any = POSTERIOR.apply(
+        model.params["posterior"], surprise, expected / scale, jnp.log(scale)
+    )
+    mean, log_spread = jnp.split(posterior, 2, axis=-1)
+    latent = mean + jnp.exp(log_spread) * jax.random.normal(key, mean.shape)
+    divergence = jnp.sum((mean**2 + jnp.exp(2 * log_spread) - 1) / 2 - log_spread, axis=-1)
+    twists = world.simulate(model, step.nodes, step.push, latent).twists / pixel
+    return jnp.sum(step.seen * (divergence + _distance(twists, observed) / _NOISE))
+
+
+def _adjacency_loss(logits: jax.Array, step: Transition, pixel: jax.Array) -> jax.Array:
+    """Two nodes are joined when one push moves both."""
+    pairs = interaction.node_pairs(len(step.seen))
+    together = (geometry.length(step.twists[:, :2]) > MOVED * pixel)[pairs].all(axis=1)
+    errors = optax.sigmoid_binary_cross_entropy(logits, together)
+    return jnp.sum(step.seen[pairs].all(axis=1) * errors)
+
+
+def dynamics_loss(
+    model: Model, batch: Transition, key: jax.Array, contrastive_weight: float = 0.1
+) -> tuple[jax.Array, dict[str, jax.Array]]:
+    """The loss on a batch of transitions [B], and its named parts; errors are in pixels.
+
+    It takes a batch because each transition's negatives are the others. No gradient reaches the
+    keypoints: a detector that the dynamics could steer would learn to see nothing move.
+    """
+    batch = jax.lax.stop_gradient(batch)
+    pixel = model.calibration.pixel
+    prior_mean = jnp.zeros((batch.seen.shape[1], interaction.LATENT_SIZE))
+    motion = jax.vmap(world.simulate, (None, 0, 0, None))(model, batch.nodes, batch.push, prior_mean)
+    expected, observed = motion.twists / pixel, batch.twists / pixel
+
+    distances = jnp.sum(batch.seen[:, None] * _distance(expected[:, None], observed), axis=-1)
+    parts = {"forward": jnp.diagonal(distances).mean()}
+    total = parts["forward"]
+    if contrastive_weight:
+        parts["contrastive"] = -jnp.diagonal(jax.nn.log_softmax(-distances / _TEMPERATURE)).mean()
+        total += contrastive_weight * parts["contrastive"]
+    if model.config.probabilistic:
+        # The bound needs a second pass through the network; a quarter of the batch is enough.
+        few = max(1, len(expected) // 4)
+        steps, means = jax.tree.map(lambda x: x[:few], (batch, jax.lax.stop_gradient(expected)))
+        bound = jax.vmap(_inference_loss, (None, 0, 0, 0))(
+            model, steps, means, jax.random.split(key, few)
+        )
+        edges = jax.vmap(_adjacency_loss, (0, 0, None))(motion.adjacency_logits, batch, pixel)
+        parts["inference"] = bound.mean() + edges.mean()
+        total += _INFERENCE_WEIGHT * parts["inference"]
+    nothing_moves = jnp.sum(batch.seen * _distance(observed, 0 * observed), axis=-1).mean()
+    return total, parts | {"nothing_moves": nothing_moves}

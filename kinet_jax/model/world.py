@@ -1,0 +1,123 @@
+"""The world model as pure functions of one example: encode, predict and roll out."""
+
+from typing import Any, NamedTuple
+
+import chex
+import flax.struct
+import jax
+import jax.numpy as jnp
+
+from kinet_jax.model import contacts, detector, geometry, interaction
+from kinet_jax.model.calibration import Calibration
+from kinet_jax.model.config import ModelConfig
+from kinet_jax.model.keypoints import Keypoints, describe
+
+
+class ActionBounds(NamedTuple):
+    """The pushes that training saw, and so the only ones that the planner may ask for."""
+
+    low: jax.Array  # [4]
+    high: jax.Array  # [4]
+    shortest: jax.Array  # []
+    longest: jax.Array  # []
+    clearance: jax.Array  # []: from the start of a push to the nearest outline.
+
+
+@flax.struct.dataclass
+class Model:
+    """All that a trained run knows, as one pytree."""
+
+    params: dict[str, Any]  # "detector", "interaction", "posterior" and "decoder".
+    calibration: Calibration
+    bounds: ActionBounds
+    config: ModelConfig = flax.struct.field(pytree_node=False)
+
+
+class Motion(NamedTuple):
+    twists: jax.Array  # [N, 3], in the push's frame.
+    adjacency_logits: jax.Array  # [pairs], in the order of `interaction.node_pairs`.
+
+
+def encode_maps(model: Model, image: jax.Array) -> jax.Array:
+    """The keypoint maps [K, H, W] of an image [H, W, 3] in 0..255."""
+    chex.assert_shape(image, (None, None, 3))
+    logits = detector.detect(model.params["detector"], image)
+    return detector.keypoint_maps(logits, model.config.num_keypoints)
+
+
+def encode(model: Model, image: jax.Array) -> Keypoints:
+    """The keypoints of a preprocessed image [H, W, 3] in 0..255."""
+    normalised = detector.normalise(image, detector.table_colour(image))
+    return describe(encode_maps(model, image), normalised, model.calibration)
+
+
+def simulate(model: Model, nodes: Keypoints, push: jax.Array, latent: jax.Array) -> Motion:
+    """Runs the interaction network on a graph of N nodes, with latents [N, LATENT_SIZE]."""
+    start = contacts.in_push_frame(nodes, push)
+    length = geometry.length(push[2:] - push[:2])
+    # All rounds go to the part of the push in which something can move.
+    touch = jnp.clip(contacts.first_touch(start, model.calibration.tool_radius).min(), 0, length)
+    marks = touch + (length - touch) * jnp.linspace(0, 1, model.config.rounds + 1)
+    network = interaction.InteractionNetwork(model.config)
+
+    def one_round(carry: tuple, stroke: jax.Array) -> tuple[tuple, jax.Array]:
+        twists, slack = carry
+        change, logits, gaps = network.apply(
+            model.params["interaction"], moved(start, twists), latent, stroke, slack, model.calibration
+        )
+        return (twists + change, jnp.where(slack < 0, jnp.maximum(-gaps, 0), slack)), logits
+
+    unknown_slack = -jnp.ones(len(interaction.node_pairs(len(latent))))
+    (twists, _), logits = jax.lax.scan(
+        one_round, (jnp.zeros((len(latent), 3)), unknown_slack), jnp.stack([marks[:-1], marks[1:]], 1)
+    )
+    return Motion(twists, logits.max(axis=0))
+
+
+def moved(keypoints: Keypoints, twists: jax.Array) -> Keypoints:
+    return keypoints._replace(
+        position=keypoints.position + twists[:, :2],
+        angle=keypoints.angle + twists[:, 2] / keypoints.radius,
+    )
+
+
+def predict_with_edges(
+    model: Model, keypoints: Keypoints, action: jax.Array, key: jax.Array | None = None
+) -> tuple[Keypoints, jax.Array]:
+    """`predict`, and the inferred chance [K, K] that each two keypoints move each other."""
+    chex.assert_shape(action, (4,))
+    size, count = model.config.graph_size, len(keypoints.present)
+    index = contacts.involved(keypoints, action, size)
+    latent = jnp.zeros((size, interaction.LATENT_SIZE))
+    if key is not None and model.config.probabilistic:
+        latent = jax.random.normal(key, latent.shape)
+    motion = simulate(model, keypoints.take(index), action, latent)
+
+    shifts = geometry.turn(motion.twists[:, :2], geometry.unit(action[2:] - action[:2]))
+    twists = jnp.hstack([shifts, motion.twists[:, 2:]])
+    chosen = jnp.arange(count)[:, None, None] == index[:, None]
+    senders, receivers = index[interaction.node_pairs(size)].T
+    edges = jnp.zeros((count, count)).at[senders, receivers].set(
+        jax.nn.sigmoid(motion.adjacency_logits)
+    )
+    return moved(keypoints, jnp.sum(chosen * twists, axis=1)), edges + edges.T
+
+
+def predict(
+    model: Model, keypoints: Keypoints, action: jax.Array, key: jax.Array | None = None
+) -> Keypoints:
+    """The keypoints after an action [4]: a sample from the prior with a key, else its mean."""
+    return predict_with_edges(model, keypoints, action, key)[0]
+
+
+def rollout(
+    model: Model, keypoints: Keypoints, actions: jax.Array, key: jax.Array | None = None
+) -> Keypoints:
+    """The keypoints after each of actions [T, 4]; every field gains a leading axis T."""
+
+    def step(state: Keypoints, inputs: tuple) -> tuple[Keypoints, Keypoints]:
+        state = predict(model, state, *inputs)
+        return state, state
+
+    keys = None if key is None else jax.random.split(key, len(actions))
+    return jax.lax.scan(step, keypoints, (actions, keys))[1]

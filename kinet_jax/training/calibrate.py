@@ -1,0 +1,153 @@
+"""Finds the camera from pushes alone: a push that moved a thing ends against its outline."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from scipy import optimize
+from tqdm import tqdm
+
+from kinet_jax.data.store import Dataset
+from kinet_jax.errors import KinetError
+from kinet_jax.model import contacts, detector, keypoints
+from kinet_jax.model.calibration import Calibration
+
+_WANTED = 1500
+_FEWEST = 40
+_REFINEMENTS = 4
+
+
+class _Sightings(NamedTuple):
+    pushes: np.ndarray  # [M, 4]
+    maps: np.ndarray  # [M, H, W]: the one thing that each push moved, after it.
+
+
+def _sight(data: Dataset, params: detector.Params, count: int) -> _Sightings:
+    @jax.jit
+    def look(image: jax.Array, before: jax.Array) -> tuple[jax.Array, ...]:
+        maps = detector.keypoint_maps(detector.detect(params, image), count)
+        areas = maps.sum(axis=(1, 2))
+        fresh = jnp.sum(maps * (before < 0.2), axis=(1, 2)) / (areas + 1)
+        largest, second = jax.lax.top_k(fresh, 2)[0]
+        return maps.sum(axis=0), maps[fresh.argmax()], (largest > 0.1) & (second < 0.05)
+
+    pushes, maps = [], []
+    with tqdm(desc="calibrating", total=_WANTED, mininterval=1) as bar:
+        for index in data.split("train"):
+            images, actions = data.episode(index)
+            covered = look(images[0], np.zeros(images.shape[1:3], np.float32))[0]
+            for image, push in zip(images[1:], actions, strict=True):
+                covered, one, alone = look(image, covered)
+                if alone and np.any(push[:2] != push[2:]):
+                    pushes.append(push)
+                    maps.append(np.asarray(one, np.float16))
+                    bar.update()
+                if len(pushes) == _WANTED:
+                    return _Sightings(np.array(pushes, float), np.stack(maps))
+    if len(pushes) < _FEWEST:
+        raise KinetError(
+            f"calibration needs {_FEWEST} pushes that move one keypoint, and found {len(pushes)}: "
+            "record more pushes that hit something, or see `kinet inspect`"
+        )
+    return _Sightings(np.array(pushes, float), np.stack(maps))
+
+
+def _project(homography: np.ndarray, points: np.ndarray) -> np.ndarray:
+    mapped = np.column_stack([points, np.ones(len(points))]) @ homography.T
+    return mapped[:, :2] / mapped[:, 2:]
+
+
+def _homography(entries: np.ndarray) -> np.ndarray:
+    return np.append(entries[:8], 1).reshape(3, 3)
+
+
+def _rough_fit(pushes: np.ndarray, maps: np.ndarray) -> np.ndarray:
+    """The homography that puts each moved thing a fixed way beyond the end of its push."""
+    rows, columns = maps.sum(axis=2, dtype=float), maps.sum(axis=1, dtype=float)
+    centres = np.column_stack([s @ np.arange(s.shape[1]) / s.sum(axis=1) for s in (columns, rows)])
+    ends, strokes = pushes[:, 2:], pushes[:, 2:] - pushes[:, :2]
+    headings = strokes / np.linalg.norm(strokes, axis=1, keepdims=True)
+    affine = np.linalg.lstsq(np.column_stack([ends, np.ones(len(ends))]), centres)[0].T
+
+    def misses(entries: np.ndarray) -> np.ndarray:
+        return (_project(_homography(entries), ends + entries[8] * headings) - centres).ravel()
+
+    fit = optimize.least_squares(misses, np.append(affine, [0, 0, 0]), loss="soft_l1")
+    if np.median(np.abs(fit.fun)) > 0.5 * np.median(np.abs(centres - np.median(centres, axis=0))):
+        raise KinetError(
+            "calibration failed: things do not move where the pushes end. An action must be "
+            "(start x, start y, end x, end y), and lead from its frame to the next"
+        )
+    return _homography(fit.x)
+
+
+def _pixel_size(to_image: np.ndarray) -> float:
+    """At the origin, which is the middle of the pushes."""
+    return float(np.abs(np.linalg.det(to_image / to_image[2, 2])) ** -0.5)
+
+
+@jax.jit
+def _touches(calibration: Calibration, maps: jax.Array, ends: jax.Array) -> contacts.Contact:
+    def touch(inputs: tuple[jax.Array, jax.Array]) -> contacts.Contact:
+        one, end = inputs
+        nodes = keypoints.describe(one[None].astype(float), jnp.ones((*one.shape, 3)), calibration)
+        return contacts.touch(nodes.take(jnp.array(0)), end)
+
+    return jax.lax.map(touch, (maps, ends))
+
+
+def _refine(calibration: Calibration, maps: np.ndarray, ends: np.ndarray) -> Calibration:
+    """Makes the gap between each push's end and the nearest outline one constant: the tool."""
+    places, normals, _ = (np.asarray(part, float) for part in _touches(calibration, maps, ends))
+    leans = np.asarray(calibration.lean(places))
+    facing = np.sign(np.sum(normals * leans, axis=1, keepdims=True))
+    pixels = _project(np.asarray(calibration.to_image), places + facing * leans / 2)
+
+    def gaps(entries: np.ndarray) -> np.ndarray:
+        rim = _project(np.linalg.inv(_homography(entries)), pixels)
+        smear = np.abs(np.sum(normals * (entries[8] * places + entries[9:11]), axis=1)) / 2
+        return (np.sum(normals * (ends - rim), axis=1) + smear - entries[11]) / calibration.pixel
+
+    # No parallax is a saddle, so the fit starts from several leans.
+    nudges = float(calibration.pixel) * np.eye(3)
+    entries = np.ravel(calibration.to_image)[:8]
+    fits = [
+        optimize.least_squares(
+            gaps,
+            np.hstack([entries, calibration.parallax + nudge, calibration.tool_radius]),
+            loss="cauchy",
+            f_scale=0.15,
+            x_scale="jac",
+            max_nfev=40,
+        )
+        for nudge in nudges
+    ]
+    best = min(fits, key=lambda fit: fit.cost).x
+    return _calibration(_homography(best), best[8:11], best[11], _pixel_size(_homography(best)))
+
+
+def _calibration(*fields: np.ndarray | float) -> Calibration:
+    return Calibration(*(jnp.asarray(field, jnp.float32) for field in fields))
+
+
+def calibrate(data: Dataset, params: detector.Params, num_keypoints: int) -> Calibration:
+    """Fits the homography, the parallax and the tool's radius to the training pushes."""
+    pushes, maps = _sight(data, params, num_keypoints)
+    middle = np.median(pushes[:, 2:], axis=0)
+    scale = np.median(np.linalg.norm(pushes[:, 2:] - middle, axis=1))
+    pushes = (pushes - np.tile(middle, 2)) / scale
+
+    to_image = _rough_fit(pushes, maps)
+    fit = _calibration(to_image, np.zeros(3), 0.0, _pixel_size(to_image))
+    for _ in range(_REFINEMENTS):
+        fit = _refine(fit, maps, pushes[:, 2:])
+
+    standardise = np.array([[1, 0, -middle[0]], [0, 1, -middle[1]], [0, 0, scale]]) / scale
+    slope, offset = float(fit.parallax[0]), np.asarray(fit.parallax[1:])
+    return _calibration(
+        np.asarray(fit.to_image) @ standardise,
+        np.hstack([slope, scale * offset - slope * middle]),
+        scale * float(fit.tool_radius),
+        scale * float(fit.pixel),
+    )

@@ -1,0 +1,133 @@
+"""Trains the interaction network on the keypoints of consecutive frames."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from tqdm import tqdm
+
+from kinet_jax.data.store import Dataset
+from kinet_jax.errors import KinetError
+from kinet_jax.model import contacts, geometry, interaction, losses, matching, world
+from kinet_jax.model.keypoints import Keypoints
+from kinet_jax.model.losses import Transition
+from kinet_jax.model.world import ActionBounds, Model
+from kinet_jax.training.loop import Stage, fit
+
+BATCH = 64
+# A thing that changes size by more than this has merged with another, or split.
+_SIZE_CHANGE = 0.1
+
+_encode = jax.jit(world.encode)
+
+
+def observe(model: Model, before: Keypoints, push: jax.Array, after: Keypoints) -> Transition:
+    """What a push [4] did to the keypoints that it involves."""
+    nodes = before.take(contacts.involved(before, push, model.config.graph_size))
+    found = matching.match(nodes, after, nearby=True)
+    shifts = geometry.seen_along(found.position - nodes.position, geometry.unit(push[2:] - push[:2]))
+    twists = jnp.column_stack([shifts, (found.angle - nodes.angle) * nodes.radius])
+    partners = jnp.argmin(geometry.length(found.position[:, None] - after.position), axis=1)
+    same_size = jnp.abs(jnp.log(after.radius[partners] / nodes.radius)) < _SIZE_CHANGE
+    seen = found.present & same_size
+    return Transition(nodes, push, jnp.where(seen[:, None], twists, 0), seen)
+
+
+@jax.jit
+def _step(model: Model, before: Keypoints, push: jax.Array, image: jax.Array) -> tuple:
+    after = world.encode(model, image)
+    return after, observe(model, before, push, after)
+
+
+def gather(model: Model, data: Dataset, episodes: Sequence[int], most: int) -> Transition:
+    """Up to `most` transitions of the episodes, which are read one at a time."""
+    total = min(most, sum(data.lengths[index] for index in episodes))
+    model = jax.device_put(model)
+    pool: Any = None
+    filled = 0
+    with tqdm(desc="finding keypoints", total=total, mininterval=1) as bar:
+        for index in episodes:
+            images, actions = data.episode(index)
+            state, steps = _encode(model, images[0]), []
+            for image, push in zip(images[1:], actions[: total - filled], strict=False):
+                state, step = _step(model, state, push, image)
+                steps.append(step)
+            for step in jax.device_get(steps):
+                if pool is None:
+                    pool = jax.tree.map(lambda x: np.empty((total, *x.shape), x.dtype), step)
+                for field, value in zip(jax.tree.leaves(pool), jax.tree.leaves(step), strict=True):
+                    field[filled] = value
+                filled += 1
+            bar.update(len(steps))
+            if filled == total:
+                break
+    return pool
+
+
+def action_bounds(model: Model, pool: Transition) -> ActionBounds:
+    lengths = np.linalg.norm(pool.push[:, 2:] - pool.push[:, :2], axis=1)
+    few = jax.tree.map(lambda field: field[:2000], pool)
+    clearances = np.asarray(jax.jit(jax.vmap(contacts.clearance))(few.nodes, few.push[:, :2]))
+    safe = model.calibration.tool_radius + 0.6 * model.calibration.pixel
+    bounds = (
+        pool.push.min(axis=0),
+        pool.push.max(axis=0),
+        np.quantile(lengths, 0.001),
+        np.quantile(lengths, 0.999),
+        max(float(np.quantile(clearances, 0.02, method="lower")), float(safe)),
+    )
+    return ActionBounds(*(jnp.asarray(bound, jnp.float32) for bound in bounds))
+
+
+def _mirror(step: Transition, sign: jax.Array) -> Transition:
+    """The transition seen in a mirror when `sign` is -1; pushing has no handedness."""
+    flip = jnp.array([1, sign])
+    nodes = step.nodes._replace(
+        position=step.nodes.position * flip,
+        outline=step.nodes.outline * flip,
+        normals=step.nodes.normals * flip,
+        moments=step.nodes.moments * flip,
+    )
+    twists = step.twists * jnp.array([1, sign, sign])
+    return Transition(nodes, step.push * jnp.tile(flip, 2), twists, step.seen)
+
+
+@jax.jit
+def initial_params(model: Model, nodes: Keypoints, key: jax.Array) -> dict[str, Any]:
+    """Fresh weights for the interaction network and the posterior, shaped after a graph."""
+    network_key, posterior_key = jax.random.split(key)
+    latent = jnp.zeros((len(nodes.present), interaction.LATENT_SIZE))
+    slack = jnp.zeros(len(interaction.node_pairs(len(latent))))
+    network = interaction.InteractionNetwork(model.config)
+    return {
+        "interaction": network.init(network_key, nodes, latent, jnp.ones(2), slack, model.calibration),
+        "posterior": losses.POSTERIOR.init(posterior_key, jnp.zeros(losses.POSTERIOR_INPUTS)),
+    }
+
+
+def train_dynamics(
+    run: Path, stage: Stage, model: Model, pool: Transition, contrastive_weight: float
+) -> Model:
+    """Returns the model with its interaction network and posterior trained on the pool."""
+    shifts = np.linalg.norm(pool.twists[..., :2], axis=-1)
+    movers = np.sum(shifts > losses.MOVED * float(model.calibration.pixel), axis=1)
+    usable = np.all(pool.seen == pool.nodes.present, axis=1) & pool.seen.any(axis=1)
+    if not np.any(usable & (movers > 0)):
+        raise KinetError("the keypoints collapsed: none can be followed through a push")
+    # Pushes that move nothing teach little, and pushes that move two things are rare.
+    chances = np.cumsum(usable * np.array([0.3, 1.0, 2.0])[np.minimum(movers, 2)])
+
+    def sample(rng: np.random.Generator) -> Transition:
+        index = np.searchsorted(chances, rng.uniform(0, chances[-1], BATCH), side="right")
+        return jax.tree.map(lambda field: field[index], pool)
+
+    def loss(params: Any, batch: Transition, key: jax.Array) -> tuple:
+        batch = jax.vmap(_mirror)(batch, (-1.0) ** jnp.arange(BATCH))
+        return losses.dynamics_loss(model.replace(params=params), batch, key, contrastive_weight)
+
+    nodes = jax.tree.map(lambda field: field[0], pool.nodes)
+    params = fit(run, stage, loss, initial_params(model, nodes, jax.random.key(stage.seed)), sample)
+    return model.replace(params=model.params | params)

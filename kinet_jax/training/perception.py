@@ -1,0 +1,155 @@
+"""Trains the detector from frames alone: first on what moves, then on collages of it."""
+
+from pathlib import Path
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from tqdm import tqdm
+
+from kinet_jax.data.store import Dataset
+from kinet_jax.errors import KinetError
+from kinet_jax.model import detector
+from kinet_jax.model.detector import Detector, Params
+from kinet_jax.training import collage, cutouts
+from kinet_jax.training.loop import Stage, fit
+from kinet_jax.training.step import Diagnostics
+
+_CLIPS = 320
+_FRAMES_PER_CLIP = 4
+_CROP = 40
+_BATCH = 16
+_MAX_COLLAGES = 24_000
+# What a covered pixel costs, as a share of a changed pixel that nothing covers. It is low
+# because a thing that could have moved often has not.
+_COVERAGE_PRICE = 0.25
+
+
+def sample_clips(data: Dataset, seed: int) -> np.ndarray:
+    """A pool of fixed size [clips, frames, H, W, 3]; each clip spans much of one episode."""
+    rng = np.random.default_rng(seed)
+    episodes = rng.permutation(data.split("train"))[:_CLIPS]
+    clips = []
+    for index in tqdm(episodes, "reading frames", mininterval=1):
+        images = data.episode(int(index)).images
+        for _ in range(_CLIPS // len(episodes)):
+            parts = (np.arange(_FRAMES_PER_CLIP) + rng.random(_FRAMES_PER_CLIP)) / _FRAMES_PER_CLIP
+            clips.append(images[(parts * len(images)).astype(int)])
+    return np.stack(clips)
+
+
+def _changes(pair: np.ndarray) -> np.ndarray:
+    """Marks the pixels [H, W] that differ between two frames by more than light and noise do."""
+    first, second = pair.astype(np.float32)
+    gain = np.median(((first + 5) / (second + 5))[::4, ::4], axis=(0, 1))
+    difference = np.linalg.norm(first - gain * second, axis=-1)
+    return difference > max(0.12 * float(first.mean()), 4 * float(np.median(difference)), 8)
+
+
+def _stack(rows: list[tuple]) -> tuple:
+    return tuple(map(np.stack, zip(*rows, strict=True)))
+
+
+def _window(rng: np.random.Generator, centre: np.ndarray, shape: tuple[int, ...]) -> tuple:
+    """Slices of a square crop around a point near `centre` (row, column)."""
+    size = min(_CROP, *shape)
+    corner = np.clip(centre - rng.integers(size, size=2), 0, np.array(shape) - size)
+    return tuple(slice(start, start + size) for start in corner)
+
+
+def motion_loss(params: Params, batch: tuple, key: jax.Array) -> tuple[jax.Array, Diagnostics]:
+    """Reconstruction: outside the keypoint maps, one frame must give another of its episode.
+
+    The detector sees one frame at a time, so the cheapest way to cover every changed pixel is to
+    cover the things that can move. Marks on the table never change, and stay uncovered.
+    """
+    pairs, tables, changed = batch
+    images = jax.vmap(jax.vmap(detector.normalise))(pairs, tables)
+    logits = jnp.asarray(Detector().apply(params, images))[..., 0]
+    log_bare = jax.nn.log_sigmoid(-logits).sum(axis=1)
+    missed = -jnp.mean(changed * jnp.log(1e-6 - jnp.expm1(log_bare)))
+    price = -_COVERAGE_PRICE * jnp.mean(~changed * log_bare)
+    return 10 * (missed + price), {"missed": missed, "price": price}
+
+
+def _learn_motion(run: Path, stage: Stage, clips: np.ndarray) -> Params:
+    pairs = clips[:, [0, -1]]
+    tables = np.asarray(jax.jit(jax.vmap(jax.vmap(detector.table_colour)))(pairs))
+    changes = np.stack([_changes(pair) for pair in pairs])
+    active = np.flatnonzero(changes.any(axis=(1, 2)))
+    if not len(active):
+        raise KinetError("nothing moves in the training episodes, so there is nothing to learn")
+
+    def sample(rng: np.random.Generator) -> tuple:
+        crops = []
+        for index in rng.choice(active, _BATCH // 2):
+            changed = changes[index]
+            near = changed if rng.random() < 0.7 else np.ones_like(changed)
+            centre = np.array(np.unravel_index(rng.choice(np.flatnonzero(near)), near.shape))
+            window = _window(rng, centre, near.shape)
+            crops.append((pairs[index][:, *window], tables[index], changed[window]))
+        return _stack(crops)
+
+    params = jax.jit(Detector().init)(jax.random.key(stage.seed), jnp.zeros((8, 8, 3)))
+    return fit(run, stage, motion_loss, params, sample)
+
+
+def _make_collages(material: cutouts.Material, count: int, seed: int) -> tuple:
+    """Collages [count] in uint8, and the table colour [count, 3] of each one's frame."""
+    tables = np.asarray(jax.jit(jax.vmap(detector.table_colour))(material.frames))
+    shape = material.coverage.shape[1:]
+    rng = np.random.default_rng(seed)
+
+    @jax.jit
+    @jax.vmap
+    def compose(backdrop: collage.Backdrop, pieces: cutouts.Cutouts, number: jax.Array) -> tuple:
+        key = jax.random.fold_in(jax.random.key(seed), number)
+        image, targets, known = collage.compose(backdrop, pieces, material.has_shadows, key)
+        as_bytes = (jnp.round(field).astype(jnp.uint8) for field in (image, 255 * targets))
+        return *as_bytes, known, backdrop.table
+
+    batches = []
+    for first in tqdm(range(0, count, _BATCH), "making collages", mininterval=1):
+        backdrops = []
+        for index in rng.integers(len(tables), size=_BATCH):
+            window = _window(rng, rng.integers(shape), shape)
+            frame, coverage = material.frames[index], material.coverage[index]
+            backdrops.append((frame[window], coverage[window], tables[index]))
+        chosen = rng.integers(len(material.cutouts.level), size=(_BATCH, collage.PIECES))
+        pieces = cutouts.Cutouts(*(field[chosen] for field in material.cutouts))
+        backdrop = collage.Backdrop(*_stack(backdrops))
+        batches.append(jax.device_get(compose(backdrop, pieces, first + np.arange(_BATCH))))
+    return tuple(map(np.concatenate, zip(*batches, strict=True)))
+
+
+def collage_loss(params: Params, batch: tuple, key: jax.Array) -> tuple[jax.Array, Diagnostics]:
+    images, targets, known, tables = batch
+    exposure = jax.random.uniform(key, (len(images), 1), minval=0.65, maxval=1.2)
+    images = jax.vmap(detector.normalise)(images * exposure[:, None, None], tables * exposure)
+    targets = targets / 255
+    errors = optax.sigmoid_binary_cross_entropy(Detector().apply(params, images), targets)
+    coverage = jnp.mean(known * errors[..., 0])
+    # Seams are rare, and one that is missed joins two things.
+    seam = jnp.mean(known * errors[..., 1] * (1 + targets[..., 1]))
+    return 10 * (coverage + seam), {"coverage": coverage, "seam": seam}
+
+
+def _learn_collages(run: Path, stage: Stage, params: Params, material: cutouts.Material) -> Params:
+    # A collage costs twice as much to make as to learn from, so each is used several times.
+    pool = _make_collages(material, min(stage.steps * _BATCH // 5, _MAX_COLLAGES), stage.seed)
+
+    def sample(rng: np.random.Generator) -> tuple:
+        index = rng.integers(len(pool[0]), size=_BATCH)
+        return tuple(field[index] for field in pool)
+
+    return fit(run, stage, collage_loss, params, sample)
+
+
+def train_detector(run: Path, clips: np.ndarray, steps: int, seed: int) -> Params:
+    """Returns the detector's parameters, learned from the pool of `sample_clips`."""
+    motion_steps = steps // 5
+    params = _learn_motion(run, Stage("motion", motion_steps, 3e-3, seed), clips)
+    find = jax.jit(jax.vmap(lambda image: detector.detect(params, image)[..., 0] > 0))
+    material = cutouts.harvest(clips, np.stack([find(clip) for clip in clips]))
+    return _learn_collages(run, Stage("collage", steps - motion_steps, 3e-3, seed), params, material)
