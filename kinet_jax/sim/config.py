@@ -8,6 +8,8 @@ from kinet_jax.errors import KinetError
 
 # More than this rarely fit on the table without overlap.
 MAX_OBJECTS = {"train": 10, "unseen": 5}
+_TILTS = {"top": 0.0, "angled": 40.0}
+_MAX_TILT = 60.0  # Keeps the horizon out of the picture.
 
 
 def _check_choices(config: Any) -> None:
@@ -26,6 +28,13 @@ class SceneConfig:
     camera: Literal["top", "angled"] = "top"  # Overhead, or 40 degrees off the vertical.
     look: Literal["plain", "realistic"] = "plain"  # Realistic adds textures, shadows and noise.
     image_size: int = 96  # Height and width of a frame, in pixels.
+    camera_yaw: float = 0.0  # Degrees by which to carry the camera round the table.
+    camera_tilt: float = 0.0  # Degrees by which to lean the camera further from the vertical.
+
+    @property
+    def total_tilt(self) -> float:
+        """The camera's angle to the vertical, in degrees."""
+        return _TILTS[self.camera] + self.camera_tilt
 
     def __post_init__(self) -> None:
         _check_choices(self)
@@ -36,6 +45,13 @@ class SceneConfig:
             )
         if not 16 <= self.image_size <= 1024:
             raise KinetError(f"image_size must be 16 to 1024, not {self.image_size}")
+        if not 0 <= self.total_tilt <= _MAX_TILT:
+            raise KinetError(
+                f"camera_tilt puts the {self.camera} camera {self.total_tilt:g} degrees off the "
+                f"vertical; that must be 0 to {_MAX_TILT:g}"
+            )
+        if not -360 <= self.camera_yaw <= 360:
+            raise KinetError(f"camera_yaw must be -360 to 360 degrees, not {self.camera_yaw:g}")
 
 
 @dataclasses.dataclass(frozen=True)

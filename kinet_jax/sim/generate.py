@@ -13,7 +13,7 @@ from kinet_jax.data.preprocessing import Preprocessing
 from kinet_jax.sim.config import GenerateConfig
 from kinet_jax.sim.tables import Tables
 
-_BATCH_BYTES = 256 * 2**20  # Of frames; one batch is compressed while the next is simulated.
+_BATCH_BYTES = 128 * 2**20  # Of frames; one batch is compressed while the next is simulated.
 
 
 def generate(out: str | Path, config: GenerateConfig) -> store.Dataset:

@@ -1,16 +1,10 @@
-"""The MuJoCo scene and the rod's motion, shared by the C and MJX back ends.
-
-Functions of arrays take NumPy or JAX arrays, and return the same kind.
-"""
-
-from typing import Any, TypeVar
+"""The MuJoCo scene and the rod's motion, shared by the C and MJX back ends."""
 
 import mujoco
 import numpy as np
 
+from kinet_jax.sim.arrays import Array, namespace
 from kinet_jax.sim.geometry import OBJECT_HEIGHT, ROD_RADIUS
-
-Array = TypeVar("Array", bound=Any)
 
 TIMESTEP = 0.008
 BEAT = 0.016  # Seconds for which the rod holds one speed.
@@ -24,9 +18,9 @@ _LAST_ADVANCE = 1e-4
 _DENSITY = 600.0
 _SIDE_FRICTION = 0.3
 
-# Sliding depends only on the product of these two, which here equals a friction of 0.4 on Earth.
-# MuJoCo lifts a sliding body in proportion to its friction, so with Earth's values objects hop,
-# and where they stop is noisy.
+# The product of these two resists sliding as a friction of 0.4 would on Earth. MuJoCo lifts a
+# sliding body in proportion to its friction, so with Earth's values objects hop and rock, and
+# where they stop is noisy.
 _TABLE_FRICTION = 0.02
 _GRAVITY = 200.0
 _BEDDING = 3e-4  # How deep that weight presses an object into the table.
@@ -64,45 +58,40 @@ def build_model(num_objects: int, timestep: float = TIMESTEP) -> mujoco.MjModel:
         </mujoco>""")
 
 
-def shape_fields(boxes: np.ndarray) -> dict[str, np.ndarray]:
-    """The model fields that depend on shapes [B, N, parts, 4], for the objects' rows only.
+def shape_fields(boxes: Array) -> dict[str, Array]:
+    """The model fields that depend on shapes [B, N, parts, 4], each [B, rows, ...].
 
-    Each is [B, N, rows, ...]; `object_rows` says where they go. Computing them here is much
-    cheaper than compiling a model a table.
+    They replace the rows from 1 on: row 0 is the world body, or the plane. Computing them here is
+    much cheaper than compiling a model for each table.
     """
+    xp = namespace(boxes)
     centres, sizes = boxes[..., :2], boxes[..., 2:]
     masses = _DENSITY * OBJECT_HEIGHT * sizes.prod(-1)
-    mass = masses.sum(-1, keepdims=True)
-    xx, yy = np.moveaxis((masses[..., None] * (centres**2 + sizes**2 / 12)).sum(-2), -1, 0)
-    xy = (masses * centres.prod(-1)).sum(-1)
-    zz = mass[..., 0] * OBJECT_HEIGHT**2 / 12
-    mean, split = (xx + yy) / 2, np.hypot((xx - yy) / 2, xy)
-    inertia = np.stack([mean - split + zz, mean + split + zz, 2 * mean], -1)
-    inverse_weights = np.concatenate([1 / mass, (1 / inertia).mean(-1, keepdims=True)], -1)
-    zeros = np.zeros_like(masses)[..., None]
-    half_sizes = np.concatenate([sizes / 2, zeros + OBJECT_HEIGHT / 2], -1)
+    mass = masses.sum(-1)
+    xx, yy = xp.moveaxis((masses[..., None] * (centres**2 + sizes**2 / 12)).sum(-2), -1, 0)
+    xy, zz = (masses * centres.prod(-1)).sum(-1), mass * OBJECT_HEIGHT**2 / 12
+    mean, split = (xx + yy) / 2, xp.hypot((xx - yy) / 2, xy)
+    inertia = xp.stack([mean - split + zz, mean + split + zz, 2 * mean], -1)
+
+    parts = boxes.reshape(len(boxes), -1, 4)
+    zeros = xp.zeros_like(parts[..., :1])
+    half_sizes = xp.concatenate([parts[..., 2:], zeros + OBJECT_HEIGHT], -1) / 2
     return {
         "body_mass": mass,
         "body_subtreemass": mass,
-        "body_inertia": inertia[..., None, :],
-        "body_iquat": _quaternion(np.arctan2(2 * xy, xx - yy) / 2)[..., None, :],
-        "body_invweight0": inverse_weights[..., None, :],
-        "geom_pos": np.concatenate([centres, zeros], -1),
+        "body_inertia": inertia,
+        "body_iquat": _quaternion(xp.arctan2(2 * xy, xx - yy) / 2),
+        "body_invweight0": xp.stack([1 / mass, (1 / inertia).mean(-1)], -1),
+        "geom_pos": xp.concatenate([parts[..., :2], zeros], -1),
         "geom_size": half_sizes,
-        "geom_aabb": np.concatenate([0 * half_sizes, half_sizes], -1),
-        "geom_rbound": np.linalg.norm(half_sizes, axis=-1),
+        "geom_aabb": xp.concatenate([xp.zeros_like(half_sizes), half_sizes], -1),
+        "geom_rbound": xp.linalg.norm(half_sizes, axis=-1),
     }
-
-
-def object_rows(values: Array) -> tuple[slice, Array]:
-    """Flattens a field [B, N, rows, ...], and finds its place after the world body or the plane."""
-    count = values.shape[1] * values.shape[2]
-    return slice(1, 1 + count), values.reshape(len(values), count, *values.shape[3:])
 
 
 def to_qpos(poses: Array, rod: Array) -> Array:
     """Joint positions [..., 7 N + 2] of objects at poses [..., N, 3] and the rod at [..., 2]."""
-    xp = poses.__array_namespace__()
+    xp = namespace(poses)
     height = xp.full_like(poses[..., :1], OBJECT_HEIGHT / 2 - _BEDDING)
     free = xp.concatenate([poses[..., :2], height, _quaternion(poses[..., 2])], -1)
     return xp.concatenate([free.reshape(*rod.shape[:-1], -1), rod], -1)
@@ -110,14 +99,14 @@ def to_qpos(poses: Array, rod: Array) -> Array:
 
 def to_poses(qpos: Array) -> Array:
     """The poses [..., N, 3] in joint positions, with angles in [-pi, pi]."""
-    xp = qpos.__array_namespace__()
+    xp = namespace(qpos)
     x, y, _, real, _, _, up = xp.moveaxis(qpos[..., :-2].reshape(*qpos.shape[:-1], -1, 7), -1, 0)
     return xp.stack([x, y, xp.arctan2(2 * real * up, real**2 - up**2)], -1)
 
 
 def rod_advance(remaining: Array) -> Array:
     """How far the rod moves in the next beat. It brakes gently, so that objects do not coast."""
-    xp = remaining.__array_namespace__()
+    xp = namespace(remaining)
     return xp.minimum(remaining, xp.clip(remaining / 2, _LAST_ADVANCE, _TOP_SPEED * BEAT))
 
 
@@ -130,12 +119,12 @@ def is_running(qvel: Array, settling_beats: Array) -> Array:
 
 def keep_untouched(before: Array, after: Array) -> Array:
     """The poses `after`, but exactly `before` for objects that only bedded into the soft table."""
-    xp = after.__array_namespace__()
+    xp = namespace(after)
     moved = (abs(after - before) * np.array([1, 1, _ARM]) > _LEAST_MOVE).any(-1, keepdims=True)
     return xp.where(moved, after, before)
 
 
 def _quaternion(angle: Array) -> Array:
-    xp = angle.__array_namespace__()
+    xp = namespace(angle)
     zero = xp.zeros_like(angle)
     return xp.stack([xp.cos(angle / 2), zero, zero, xp.sin(angle / 2)], -1)

@@ -14,7 +14,6 @@ class CPhysics:
 
     def __init__(self, boxes: np.ndarray, timestep: float = mechanics.TIMESTEP):
         self._boxes = boxes
-        self._fields = mechanics.shape_fields(boxes)
         self._timestep = timestep
         self._batches: dict[int, Batch] = {}  # By number of objects.
 
@@ -26,26 +25,26 @@ class CPhysics:
         for count in np.unique(counts[counts > 0]):
             tables = np.flatnonzero(counts == count)
             objects = tables[:, None], stroke.reachable[tables].nonzero()[1].reshape(-1, count)
-            batch = self._load(objects, mechanics.to_qpos(poses[objects], stroke.start[tables]))
+            batch = self._load(self._boxes[objects], poses[objects], stroke.start[tables])
             self._run(batch, stroke.direction[tables], stroke.length[tables])
             after[objects] = mechanics.to_poses(batch.qpos[: len(tables)])
         return mechanics.keep_untouched(poses, after)
 
-    def _load(self, objects: tuple[np.ndarray, np.ndarray], qpos: np.ndarray) -> Batch:
-        """A batch whose first simulations hold the indexed objects, at rest."""
-        used, count = objects[1].shape
+    def _load(self, boxes: np.ndarray, poses: np.ndarray, rod: np.ndarray) -> Batch:
+        """A batch whose first simulations hold these objects, at rest."""
+        used, count = poses.shape[:2]
         if count not in self._batches:
             model = mechanics.build_model(count, self._timestep)
             self._batches[count] = Batch(model, len(self._boxes))
         batch = self._batches[count]
-        for name, field in self._fields.items():
-            rows, values = mechanics.object_rows(field[objects])
-            batch.expand(name)[:used, rows] = values
-        batch.qpos[:used] = qpos
+        for name, values in mechanics.shape_fields(boxes).items():
+            batch.expand(name)[:used, 1 : 1 + values.shape[1]] = values
+        batch.qpos[:used] = mechanics.to_qpos(poses, rod)
         batch.qvel[:used] = batch.qacc_warmstart[:used] = 0
         return batch
 
     def _run(self, batch: Batch, direction: np.ndarray, remaining: np.ndarray) -> None:
+        """Moves the rods along their strokes, and then lets the objects come to rest."""
         qvel = batch.qvel[: len(remaining)]
         settling = np.zeros(len(remaining), int)
         running = remaining > 0

@@ -1,14 +1,20 @@
 """Many tables of objects that can be pushed and photographed together."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Literal
 
+import jax
 import numpy as np
 
 from kinet_jax.errors import KinetError
-from kinet_jax.sim import camera, geometry, pushes, render, scene
+from kinet_jax.sim import look, pushes, render
+from kinet_jax.sim.camera import place_camera
 from kinet_jax.sim.config import SceneConfig
 from kinet_jax.sim.physics_c import CPhysics
+from kinet_jax.sim.scene import sample_scene
+from kinet_jax.sim.sensor import Sensor
+
+_LONGEST_PUSH = 2.0  # Metres. Anything longer is in the wrong unit, and could run for hours.
 
 
 class Tables:
@@ -25,29 +31,59 @@ class Tables:
             np.random.default_rng(np.random.SeedSequence(seed, spawn_key=[stream]))
             for seed in seeds
         ]
-        scenes = [scene.sample_scene(config, rng) for rng in self._rngs]
-        self.boxes, self._colours, self.poses, self.goal_poses = map(
-            np.stack, zip(*scenes, strict=True)
-        )
-        self._camera = camera.look_at_table(camera.TILTS[config.camera], config.image_size)
-        self._physics = CPhysics(self.boxes)
+        scenes = [sample_scene(config, rng) for rng in self._rngs]
+        self.boxes = np.stack([scene.boxes for scene in scenes])  # [B, N, 2, 4]
+        self.poses = np.stack([scene.start_poses for scene in scenes])  # [B, N, 3]
+        self.goal_poses = np.stack([scene.goal_poses for scene in scenes])  # [B, N, 3]
+        self._push = _choose_physics(self.boxes)
+
+        if config.look == "realistic":
+            # Generators of their own keep the pushes the same under either look.
+            camera, rngs = place_camera(config), [rng.spawn(1)[0] for rng in self._rngs]
+            looks = [
+                look.realistic_look(scene.colours, camera, config.image_size, rng)
+                for scene, rng in zip(scenes, rngs, strict=True)
+            ]
+            self._sensors = [Sensor(rng) for rng in rngs]
+        else:
+            looks, self._sensors = [look.plain_look(scene.colours) for scene in scenes], []
+        self.looks = jax.device_put(look.Look(*map(np.stack, zip(*looks, strict=True))))
 
     def render(self, poses: np.ndarray) -> np.ndarray:
         """Frames, uint8 [B, H, W, 3], with the objects at poses [B, N, 3]."""
-        corners = geometry.corners(self.boxes, poses)
-        return np.asarray(
-            render.render(self._camera, self.config.image_size, corners, self._colours)
-        )
+        frames = np.asarray(render.render(self.config, self.looks, self.boxes, poses))
+        if not self._sensors:
+            return frames
+        return np.stack([see(frame) for see, frame in zip(self._sensors, frames, strict=True)])
 
     def images(self) -> np.ndarray:
+        """The camera's frames now, uint8 [B, H, W, 3]."""
         return self.render(self.poses)
 
     def goal_images(self) -> np.ndarray:
+        """The camera's frames with every object at its goal, uint8 [B, H, W, 3]."""
         return self.render(self.goal_poses)
 
     def step(self, actions: np.ndarray) -> None:
         """Runs pushes [B, 4]: start x, start y, end x and end y, in metres."""
-        self.poses = self._physics.push(self.poses, np.asarray(actions, np.float64))
+        actions, expected = np.asarray(actions, np.float64), (len(self.poses), 4)
+        if actions.shape != expected:
+            raise KinetError(f"expected pushes of shape {expected}, but got {actions.shape}")
+        if not np.isfinite(actions).all():
+            raise KinetError("a push has a coordinate that is not finite")
+        longest = np.linalg.norm(actions[:, 2:] - actions[:, :2], axis=-1).max()
+        if longest > _LONGEST_PUSH:
+            raise KinetError(f"a push is {longest:.3g} long; the simulator's unit is the metre")
+        self.poses = self._push(self.poses, actions)
 
     def random_actions(self, directions: Literal["aimed", "uniform"] = "aimed") -> np.ndarray:
+        """Pushes [B, 4] of the kind that `generate` records."""
         return pushes.random_pushes(self.boxes, self.poses, self._rngs, directions)
+
+
+def _choose_physics(boxes: np.ndarray) -> Callable[[np.ndarray, np.ndarray], np.ndarray]:
+    if jax.default_backend() == "cpu":
+        return CPhysics(boxes).push
+    from kinet_jax.sim.physics_mjx import MjxPhysics  # Slow to import, and of no use on a CPU.
+
+    return MjxPhysics(boxes).push
