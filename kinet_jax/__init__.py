@@ -1,1 +1,48 @@
-"""KINet in JAX: a keypoint world model and a pushing planner."""
+"""KINet in JAX: a keypoint world model and a pushing planner.
+
+Names load on first use, so that `kinet --help` does not wait for JAX.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from kinet_jax.errors import KinetError
+    from kinet_jax.model.decoder import reconstruct
+    from kinet_jax.model.keypoints import Keypoints
+    from kinet_jax.model.losses import Transition, dynamics_loss, observe
+    from kinet_jax.model.matching import graph_similarity, match
+    from kinet_jax.model.world import Model, encode, predict, predict_with_edges, rollout
+    from kinet_jax.planning.config import PlanConfig
+    from kinet_jax.planning.graph_mpc import plan
+    from kinet_jax.planning.planner import Planner
+    from kinet_jax.planning.sampling import Problem, optimise
+    from kinet_jax.runs import load
+    from kinet_jax.training.step import train_step
+
+_HOMES = {
+    "errors": ("KinetError",),
+    "model.decoder": ("reconstruct",),
+    "model.keypoints": ("Keypoints",),
+    "model.losses": ("Transition", "dynamics_loss", "observe"),
+    "model.matching": ("graph_similarity", "match"),
+    "model.world": ("Model", "encode", "predict", "predict_with_edges", "rollout"),
+    "planning.config": ("PlanConfig",),
+    "planning.graph_mpc": ("plan",),
+    "planning.planner": ("Planner",),
+    "planning.sampling": ("Problem", "optimise"),
+    "runs": ("load",),
+    "training.step": ("train_step",),
+}
+__all__ = [name for names in _HOMES.values() for name in names]
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _HOMES.items():
+        if name in names:
+            return getattr(importlib.import_module(f"{__name__}.{module}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

@@ -86,11 +86,14 @@ def edges_between(keypoints: Keypoints) -> _Edge:
     first, second = jax.vmap(contacts.meet)(keypoints.take(senders), keypoints.take(receivers))
     # Where a corner meets a side, the side gives the normal.
     normal = geometry.unit(
-        first.normal * first.flatness[:, None] ** 32 - second.normal * second.flatness[:, None] ** 32
+        first.normal * first.flatness[:, None] ** 32
+        - second.normal * second.flatness[:, None] ** 32
         + 1e-3 * (first.normal - second.normal)
     )
     apart = second.place - first.place
-    far = geometry.length(apart) - 0.3 * jnp.maximum(*keypoints.radius[np.stack([senders, receivers])])
+    far = geometry.length(apart) - 0.3 * jnp.maximum(
+        *keypoints.radius[np.stack([senders, receivers])]
+    )
     gap = jnp.where(far > 0, geometry.length(apart), jnp.sum(apart * normal, axis=-1))
     both = keypoints.present[senders] & keypoints.present[receivers]
     gap = jnp.where(both, gap, 1e3 * keypoints.radius.max())
@@ -152,7 +155,9 @@ class InteractionNetwork(nn.Module):
         graph = jraph.GraphsTuple(
             nodes=self._push_nodes(keypoints, latent, stroke, calibration),
             edges=_Edge(
-                jnp.tile(once.place, (2, 1)), jnp.vstack([once.normal, -once.normal]), jnp.tile(gap, 2)
+                jnp.tile(once.place, (2, 1)),
+                jnp.vstack([once.normal, -once.normal]),
+                jnp.tile(gap, 2),
             ),
             senders=pairs.T.ravel(),
             receivers=pairs.T[::-1].ravel(),
@@ -171,10 +176,14 @@ class InteractionNetwork(nn.Module):
         along = jnp.array([1.0, 0.0])
         contact = jax.vmap(contacts.touch, (0, None))(keypoints, along * stroke.mean())
         normal, radius = -contact.normal, keypoints.radius[:, None]
-        overlap = calibration.tool_radius + jnp.sum((along * stroke[1] - contact.place) * normal, -1)
+        overlap = calibration.tool_radius + jnp.sum(
+            (along * stroke[1] - contact.place) * normal, -1
+        )
         # A tangent runs on past the end of a side; the side does not.
         reach = calibration.tool_radius + (stroke[1] - stroke[0]) / 2 + 0.1 * keypoints.radius
-        overlap = jnp.minimum(overlap, 4 * (reach - geometry.length(along * stroke.mean() - contact.place)) + reach)
+        overlap = jnp.minimum(
+            overlap, 4 * (reach - geometry.length(along * stroke.mean() - contact.place)) + reach
+        )
         depth = keypoints.present * _depth(overlap, calibration.pixel)
         lever = geometry.seen_along(contact.place - keypoints.position, normal) / radius
         heading = geometry.seen_along(geometry.direction(keypoints.angle), normal)

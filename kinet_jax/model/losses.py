@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 import optax
 
-from kinet_jax.model import geometry, interaction, world
+from kinet_jax.model import contacts, geometry, interaction, matching, world
 from kinet_jax.model.keypoints import Keypoints
 from kinet_jax.model.world import Model
 
@@ -18,6 +18,8 @@ _NOISE = 0.07
 MOVED = 0.25
 _TEMPERATURE = 0.5
 _INFERENCE_WEIGHT = 0.03
+# A thing that changes size by more than this has merged with another, or split.
+_SIZE_CHANGE = 0.1
 
 POSTERIOR = interaction.Mlp(32, 2 * interaction.LATENT_SIZE)
 POSTERIOR_INPUTS = 7
@@ -30,6 +32,20 @@ class Transition(NamedTuple):
     push: jax.Array  # [4]
     twists: jax.Array  # [N, 3], in the push's frame.
     seen: jax.Array  # bool [N]: found again in the next picture.
+
+
+def observe(model: Model, before: Keypoints, push: jax.Array, after: Keypoints) -> Transition:
+    """What a push [4] did to the keypoints that it involves."""
+    nodes = before.take(contacts.involved(before, push, model.config.graph_size))
+    found = matching.match(nodes, after, nearby=True)
+    shifts = geometry.seen_along(
+        found.position - nodes.position, geometry.unit(push[2:] - push[:2])
+    )
+    twists = jnp.column_stack([shifts, (found.angle - nodes.angle) * nodes.radius])
+    partners = jnp.argmin(geometry.length(found.position[:, None] - after.position), axis=1)
+    same_size = jnp.abs(jnp.log(after.radius[partners] / nodes.radius)) < _SIZE_CHANGE
+    seen = found.present & same_size
+    return Transition(nodes, push, jnp.where(seen[:, None], twists, 0), seen)
 
 
 def _distance(first: jax.Array, second: jax.Array) -> jax.Array:
@@ -73,7 +89,9 @@ def dynamics_loss(
     batch = jax.lax.stop_gradient(batch)
     pixel = model.calibration.pixel
     prior_mean = jnp.zeros((batch.seen.shape[1], interaction.LATENT_SIZE))
-    motion = jax.vmap(world.simulate, (None, 0, 0, None))(model, batch.nodes, batch.push, prior_mean)
+    motion = jax.vmap(world.simulate, (None, 0, 0, None))(
+        model, batch.nodes, batch.push, prior_mean
+    )
     expected, observed = motion.twists / pixel, batch.twists / pixel
 
     distances = jnp.sum(batch.seen[:, None] * _distance(expected[:, None], observed), axis=-1)

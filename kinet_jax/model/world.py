@@ -63,13 +63,20 @@ def simulate(model: Model, nodes: Keypoints, push: jax.Array, latent: jax.Array)
     def one_round(carry: tuple, stroke: jax.Array) -> tuple[tuple, jax.Array]:
         twists, slack = carry
         change, logits, gaps = network.apply(
-            model.params["interaction"], moved(start, twists), latent, stroke, slack, model.calibration
+            model.params["interaction"],
+            moved(start, twists),
+            latent,
+            stroke,
+            slack,
+            model.calibration,
         )
         return (twists + change, jnp.where(slack < 0, jnp.maximum(-gaps, 0), slack)), logits
 
     unknown_slack = -jnp.ones(len(interaction.node_pairs(len(latent))))
     (twists, _), logits = jax.lax.scan(
-        one_round, (jnp.zeros((len(latent), 3)), unknown_slack), jnp.stack([marks[:-1], marks[1:]], 1)
+        one_round,
+        (jnp.zeros((len(latent), 3)), unknown_slack),
+        jnp.stack([marks[:-1], marks[1:]], 1),
     )
     return Motion(twists, logits.max(axis=0))
 
@@ -97,8 +104,10 @@ def predict_with_edges(
     twists = jnp.hstack([shifts, motion.twists[:, 2:]])
     chosen = jnp.arange(count)[:, None, None] == index[:, None]
     senders, receivers = index[interaction.node_pairs(size)].T
-    edges = jnp.zeros((count, count)).at[senders, receivers].set(
-        jax.nn.sigmoid(motion.adjacency_logits)
+    edges = (
+        jnp.zeros((count, count))
+        .at[senders, receivers]
+        .set(jax.nn.sigmoid(motion.adjacency_logits))
     )
     return moved(keypoints, jnp.sum(chosen * twists, axis=1)), edges + edges.T
 

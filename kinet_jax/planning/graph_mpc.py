@@ -52,7 +52,9 @@ def plan(
         gains = jnp.sum((left - errors) * (left + errors), axis=1) / pixel**2
         return jnp.where(futures.allowed.all(), gains[-1] + 0.1 * gains.mean(), jnp.inf)
 
-    problem = sampling.Problem(step, cost, *map(jnp.array, (pushes.LOW, pushes.HIGH, pushes.SPREAD)))
+    problem = sampling.Problem(
+        step, cost, *map(jnp.array, (pushes.LOW, pushes.HIGH, pushes.SPREAD))
+    )
     guess_key, search_key = jax.random.split(key)
     shape = (config.candidates, config.horizon)
     guesses = pushes.guess_controls(model, keypoints, target, errors, shape, guess_key)

@@ -56,7 +56,12 @@ def idle_push(model: Model, keypoints: Keypoints) -> jax.Array:
 
 
 def guess_controls(
-    model: Model, keypoints: Keypoints, target: Keypoints, errors: jax.Array, shape: tuple[int, int], key: jax.Array
+    model: Model,
+    keypoints: Keypoints,
+    target: Keypoints,
+    errors: jax.Array,
+    shape: tuple[int, int],
+    key: jax.Array,
 ) -> jax.Array:
     """Controls [*shape, 4] that favour the keypoints with the largest `errors` [K]."""
     choice_key, uniform_key = jax.random.split(key)
@@ -64,7 +69,9 @@ def guess_controls(
     node = jax.random.categorical(choice_key, jnp.log(shares + 1e-30), shape=shape)
     swing, focus, offset, depth = jax.random.uniform(uniform_key, (4, *shape), minval=-1)
     to_goal = (target.position - keypoints.position)[node]
-    heading = jnp.arctan2(to_goal[..., 1], to_goal[..., 0]) + swing * jnp.where(focus > 0, 0.6, jnp.pi)
+    heading = jnp.arctan2(to_goal[..., 1], to_goal[..., 0]) + swing * jnp.where(
+        focus > 0, 0.6, jnp.pi
+    )
     wanted = jnp.maximum(errors[node], 0.3 * errors.max()) + 0.2 * model.calibration.pixel
     reach = jnp.log(jnp.minimum(wanted / model.bounds.longest, 1.5))
     return jnp.stack([node, heading, offset, reach + 0.7 * depth], axis=-1)

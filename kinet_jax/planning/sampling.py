@@ -70,6 +70,10 @@ def optimise(
 
     rounds = config.refinements + 1
     noise = jax.random.normal(key, (rounds, *guesses.shape))
-    none_yet = Solution(jnp.clip(guesses[:elites], problem.low, problem.high), jnp.full(elites, jnp.inf))
-    (_, best), _ = jax.lax.scan(one_round, (guesses, none_yet), (noise, _SHRINK ** jnp.arange(rounds)))
+    none_yet = Solution(
+        jnp.clip(guesses[:elites], problem.low, problem.high), jnp.full(elites, jnp.inf)
+    )
+    (_, best), _ = jax.lax.scan(
+        one_round, (guesses, none_yet), (noise, _SHRINK ** jnp.arange(rounds))
+    )
     return Solution(best.controls[0], best.cost[0])

@@ -92,7 +92,9 @@ def compose(backdrop: Backdrop, pieces: Cutouts, has_shadows: bool, key: jax.Arr
 
     def source(shift: jax.Array | float) -> jax.Array:
         offsets = geometry.pixel_grid(size, size) - (centres + shift)[:, None, None]
-        return offsets[..., :1] * unwarp[..., :1, :] + offsets[..., 1:] * unwarp[..., 1:, :] + middle
+        return (
+            offsets[..., :1] * unwarp[..., :1, :] + offsets[..., 1:] * unwarp[..., 1:, :] + middle
+        )
 
     def silhouettes(shift: jax.Array | float) -> jax.Array:
         return _coverage(jax.vmap(geometry.sample)(pieces.level, source(shift)))

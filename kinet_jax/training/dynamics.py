@@ -11,41 +11,28 @@ from tqdm import tqdm
 
 from kinet_jax.data.store import Dataset
 from kinet_jax.errors import KinetError
-from kinet_jax.model import contacts, geometry, interaction, losses, matching, world
+from kinet_jax.model import contacts, interaction, losses, world
 from kinet_jax.model.keypoints import Keypoints
 from kinet_jax.model.losses import Transition
 from kinet_jax.model.world import ActionBounds, Model
 from kinet_jax.training.loop import Stage, fit
 
 BATCH = 64
-# A thing that changes size by more than this has merged with another, or split.
-_SIZE_CHANGE = 0.1
 
 _encode = jax.jit(world.encode)
-
-
-def observe(model: Model, before: Keypoints, push: jax.Array, after: Keypoints) -> Transition:
-    """What a push [4] did to the keypoints that it involves."""
-    nodes = before.take(contacts.involved(before, push, model.config.graph_size))
-    found = matching.match(nodes, after, nearby=True)
-    shifts = geometry.seen_along(found.position - nodes.position, geometry.unit(push[2:] - push[:2]))
-    twists = jnp.column_stack([shifts, (found.angle - nodes.angle) * nodes.radius])
-    partners = jnp.argmin(geometry.length(found.position[:, None] - after.position), axis=1)
-    same_size = jnp.abs(jnp.log(after.radius[partners] / nodes.radius)) < _SIZE_CHANGE
-    seen = found.present & same_size
-    return Transition(nodes, push, jnp.where(seen[:, None], twists, 0), seen)
 
 
 @jax.jit
 def _step(model: Model, before: Keypoints, push: jax.Array, image: jax.Array) -> tuple:
     after = world.encode(model, image)
-    return after, observe(model, before, push, after)
+    return after, losses.observe(model, before, push, after)
 
 
 def gather(model: Model, data: Dataset, episodes: Sequence[int], most: int) -> Transition:
     """Up to `most` transitions of the episodes, which are read one at a time."""
     total = min(most, sum(data.lengths[index] for index in episodes))
-    model = jax.device_put(model)
+    # Without the other weights, every stage of training shares one compilation.
+    model = jax.device_put(model.replace(params={"detector": model.params["detector"]}))
     pool: Any = None
     filled = 0
     with tqdm(desc="finding keypoints", total=total, mininterval=1) as bar:
@@ -103,7 +90,9 @@ def initial_params(model: Model, nodes: Keypoints, key: jax.Array) -> dict[str, 
     slack = jnp.zeros(len(interaction.node_pairs(len(latent))))
     network = interaction.InteractionNetwork(model.config)
     return {
-        "interaction": network.init(network_key, nodes, latent, jnp.ones(2), slack, model.calibration),
+        "interaction": network.init(
+            network_key, nodes, latent, jnp.ones(2), slack, model.calibration
+        ),
         "posterior": losses.POSTERIOR.init(posterior_key, jnp.zeros(losses.POSTERIOR_INPUTS)),
     }
 

@@ -1,5 +1,6 @@
 """Trains the detector from frames alone: first on what moves, then on collages of it."""
 
+import dataclasses
 from pathlib import Path
 
 import jax
@@ -146,10 +147,11 @@ def _learn_collages(run: Path, stage: Stage, params: Params, material: cutouts.M
     return fit(run, stage, collage_loss, params, sample)
 
 
-def train_detector(run: Path, clips: np.ndarray, steps: int, seed: int) -> Params:
+def train_detector(run: Path, stage: Stage, clips: np.ndarray) -> Params:
     """Returns the detector's parameters, learned from the pool of `sample_clips`."""
-    motion_steps = steps // 5
-    params = _learn_motion(run, Stage("motion", motion_steps, 3e-3, seed), clips)
+    motion = dataclasses.replace(stage, name="motion", steps=stage.steps // 8)
+    params = _learn_motion(run, motion, clips)
     find = jax.jit(jax.vmap(lambda image: detector.detect(params, image)[..., 0] > 0))
     material = cutouts.harvest(clips, np.stack([find(clip) for clip in clips]))
-    return _learn_collages(run, Stage("collage", steps - motion_steps, 3e-3, seed), params, material)
+    rest = dataclasses.replace(stage, steps=stage.steps - motion.steps)
+    return _learn_collages(run, rest, params, material)

@@ -1,0 +1,78 @@
+"""From a data set to a run, stage by stage."""
+
+import dataclasses
+from pathlib import Path
+
+import jax
+import numpy as np
+
+from kinet_jax import runs
+from kinet_jax.data.store import Dataset
+from kinet_jax.errors import KinetError
+from kinet_jax.model import losses
+from kinet_jax.model.world import ActionBounds, Model
+from kinet_jax.training import calibrate, decoding, dynamics, perception
+from kinet_jax.training.config import TrainConfig
+from kinet_jax.training.loop import Stage
+
+_VALIDATION_PUSHES = 512
+# A model whose held-out error is above this share of "nothing moves" has learned nothing useful.
+_USEFUL = 0.8
+
+
+def train(data: Dataset, out: str | Path, config: TrainConfig = TrainConfig()) -> runs.Run:
+    """Trains on images and actions, resuming if `out` holds the same run unfinished."""
+    if data.action_kind != "push":
+        raise KinetError(
+            f"{data.folder} holds {data.action_kind} actions; this release trains on pushes only"
+        )
+    if not data.split("validation"):
+        raise KinetError(f"{data.folder} has one episode; training holds some out, so needs more")
+    out = Path(out)
+    with runs.writing(
+        out, {"data": data.fingerprint, "train": dataclasses.asdict(config)}
+    ) as manifest:
+        if not manifest["complete"]:
+            model = _learn(data, out, config)
+            runs.finish(out, manifest, model, data, _validate(model, data))
+    return runs.open_run(out)
+
+
+def _learn(data: Dataset, out: Path, config: TrainConfig) -> Model:
+    def stage(name: str, steps: int) -> Stage:
+        return Stage(name, steps, config.learning_rate, config.seed)
+
+    clips = perception.sample_clips(data, config.seed)
+    detector = perception.train_detector(out, stage("detector", config.detector_steps), clips)
+    calibration = calibrate.calibrate(data, detector, config.model.num_keypoints)
+    unknown = ActionBounds(*jax.device_put([np.zeros(4, "f")] * 2 + [np.zeros((), "f")] * 3))
+    model = Model({"detector": detector}, calibration, unknown, config.model)
+    model = decoding.train_decoder(out, stage("decoder", config.decoder_steps), model, clips)
+
+    episodes = np.random.default_rng(config.seed).permutation(data.split("train")).tolist()
+    pool = dynamics.gather(model, data, episodes, config.max_pushes)
+    bounds = dynamics.action_bounds(model, pool)
+    model = dynamics.train_dynamics(
+        out, stage("dynamics", config.dynamics_steps), model, pool, config.contrastive_weight
+    )
+    return model.replace(bounds=bounds)
+
+
+def _validate(model: Model, data: Dataset) -> dict[str, float]:
+    """Held-out pose errors for each push, in the actions' unit; refuses a model that is useless."""
+    pool = dynamics.gather(model, data, data.split("validation"), _VALIDATION_PUSHES)
+    _, parts = jax.jit(losses.dynamics_loss, static_argnums=3)(model, pool, jax.random.key(0), 0)
+    error, still = (
+        float(parts[name] * model.calibration.pixel) for name in ("forward", "nothing_moves")
+    )
+    followed = float(pool.seen.sum() / max(1, pool.nodes.present.sum()))
+    if followed < 0.5:
+        raise KinetError(
+            f"the keypoints collapsed: only {followed:.0%} are found again in the next frame"
+        )
+    if not error < _USEFUL * still:
+        raise KinetError(
+            f'the model does not beat "nothing moves": its held-out error is {error:.3g} against '
+            f"{still:.3g}. Record more pushes, or check the actions with `kinet inspect`"
+        )
+    return {"error": error, "nothing_moves": still, "keypoints_followed": followed}
