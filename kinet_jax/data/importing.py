@@ -18,6 +18,8 @@ from kinet_jax.errors import KinetError
 # Longer episodes are cut into pieces, since import and training hold a whole one in memory.
 MAX_EPISODE_STEPS = 300
 
+_NOT_START_THEN_END = re.compile(r"end.*start|to.*from|[xy]1.*[xy]0|[xy]2.*[xy]1|\bd[xy]\b")
+
 
 @dataclasses.dataclass(frozen=True)
 class ImportConfig:
@@ -94,12 +96,12 @@ def _survey(source: str | Path, takes: list[Take], config: ImportConfig) -> tupl
 
 
 def _could_be_push(columns: tuple[str, ...], selection: Selection) -> bool:
-    """False unless there are four columns, or if their names show another order."""
+    """False unless there are four columns, or if their names show another meaning."""
     if len(columns) != 4:
         return False
     names = " ".join(columns).lower()
     axes = re.findall(r"(?<![a-z])[xy]|[xy](?![a-z])", names)
-    misordered = (len(axes) == 4 and axes != list("xyxy")) or re.search("end.*start", names)
+    misordered = (len(axes) == 4 and axes != list("xyxy")) or _NOT_START_THEN_END.search(names)
     return bool(selection.action_columns) or not misordered
 
 

@@ -18,6 +18,7 @@ Steps = Sequence[tuple[Motion, np.ndarray]]  # Each episode's motion and its act
 _LAGS = range(-4, 5)
 _HISTORY = 4  # Streamed actions are smooth, so a row counts only for what it adds to this many.
 _LEAST_SAMPLES = 30
+_LEAST_SCORE = 0.2  # Right actions score 1 to 3.
 _SIGNIFICANT = 5.0  # Standard deviations of chance.
 _PUSH_MARGIN = 1.25  # Pushes at one object resemble their neighbours, so the margin is slim.
 _STREAM_MARGIN = 5.0
@@ -30,7 +31,7 @@ class _Score(NamedTuple):
 
     def beats(self, other: "_Score", margin: float) -> bool:
         gap = _SIGNIFICANT * np.hypot(self.spread, other.spread)
-        return self.value > max(margin * other.value, max(other.value, 0) + gap)
+        return self.value > max(_LEAST_SCORE, margin * other.value, max(other.value, 0) + gap)
 
 
 def find(steps: Steps, kind: ActionKind) -> int | None:
@@ -62,12 +63,14 @@ def _score(steps: Steps, lag: int, history: int) -> _Score | None:
         moving = moving[(history <= moving + lag) & (moving + lag < len(actions))]
         changes.append(motion.features[moving])
         windows.append(actions[moving[:, None] + lag - np.arange(history + 1)])
-    window = np.concatenate(windows).astype(np.float64)  # [samples, this row and earlier ones, A]
+    # A step that was recorded twice is no more evidence than once.
+    features, distinct = np.unique(np.concatenate(changes), axis=0, return_index=True)
+    window = np.concatenate(windows)[distinct].astype(float)  # [N, this row and earlier ones, A]
     freedom = len(window) - history * window.shape[2] - 1
     if freedom < _LEAST_SAMPLES:
         return None
     known = np.column_stack([np.ones(len(window)), window[:, 1:].reshape(len(window), -1)])
-    change, action = _news(np.concatenate(changes), known), _news(window[:, 0], known)
+    change, action = _news(features, known), _news(window[:, 0], known)
     pairs = change.shape[1] * action.shape[1]
     explained = np.square(change.T @ action).sum()
     return _Score(explained - pairs / freedom, np.sqrt(2 * pairs) / freedom)

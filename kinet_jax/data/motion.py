@@ -6,7 +6,7 @@ import numpy as np
 from PIL import Image
 
 _LONG_SIDE = 64  # Averaging down to about this size removes most sensor noise.
-_LEAST_CHANGE = 10  # Grey levels; smaller changes are flicker or compression.
+_LEAST_CHANGE = 14  # Grey levels; smaller changes are flicker or compression.
 _NOISE_MULTIPLE = 4
 _MOST_NOISE = 32  # Grey levels; without a cap, a view that moves as a whole would pass for noise.
 _LEAST_PIXELS = 2

@@ -70,6 +70,12 @@ def test_unrelated_actions_give_no_verdict(kind, spread, source, load):
     assert "action lag      unknown" in checks.report(load(npz(source, unrelated), action=kind))
 
 
+def test_copies_of_one_episode_do_not_turn_chance_into_evidence(source, load):
+    images, actions = recorded("push")[0]
+    unrelated = np.random.default_rng(1).random(actions.shape)
+    assert checks.examine(load(npz(source, [(images, unrelated)] * 20))).lag is None
+
+
 def test_still_steps_and_ranges_are_measured(source, episodes, load):
     images, actions = episodes[0].images[[0, 0, 0, 0, 9]], padded(episodes[0].actions[:3])
     noise = np.random.default_rng(0).normal(0, 3, images.shape)

@@ -99,6 +99,14 @@ def test_push_columns_in_another_order_are_not_misread(source, episodes, load):
     assert_holds(load(source, action_columns=("x0", "y0", "x1", "y1")), episodes[:1])
 
 
+@pytest.mark.parametrize("header", ["end_x,end_y,start_x,start_y", "x1,y1,x0,y0", "x,y,dx,dy"])
+def test_columns_that_are_not_start_then_end_are_no_push(header, source, episodes, load):
+    recordings.write_pictures(source, episodes[0].images[:2])
+    (source / "actions.csv").write_text(f"{header}\n1,2,3,4\n")
+    with pytest.raises(KinetError, match="a push is start x, start y, end x, end y"):
+        load(source)
+
+
 def test_frame_skip_sums_deltas_keeps_the_last_target_and_refuses_pushes(source, episodes, load):
     images = episodes[0].images[:8]
     npz(source, [(images, np.arange(7))])

@@ -25,6 +25,8 @@ def read(folder, suffix, text, **selection):
         ("csv", "Frame,Time (s),x,y,reward,\n1,0.0,1.5,-2,0,\n2,0.1,3,0.25,1,\n"),
         ("csv", "state_x,action_x,action_y,note\n7,1.5,-2,fine\n8,3,0.25,fine\n"),
         ("csv", ",0,1\n0,1.5,-2\n1,3,0.25\n"),
+        ("csv", "x,y,remark\n1.5,-2,checked\n3,0.25,\n"),
+        ("csv", "Run of Tuesday,\n1.5,-2\n3,0.25\n"),
         ("csv", "0,1\n1.5,-2\n3,0.25\n"),
         ("csv", "# x y\n1.5e+00 -2.0e+00\n3.0e+00 2.5e-01\n"),
         ("json", "[[1.5, -2], [3, 0.25]]"),
@@ -47,7 +49,12 @@ def test_columns_are_picked_by_name_or_number(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("suffix", "text"), [("csv", "step,x,y\n0,1,2\n1,,\n"), ("json", "[[1, 2], null]")]
+    ("suffix", "text"),
+    [
+        ("csv", "step,x,y\n0,1,2\n1,,\n"),
+        ("json", "[[1, 2], null]"),
+        ("json", '[{"action": [1, 2]}, {"action": null}]'),
+    ],
 )
 def test_a_blank_action_keeps_its_row(suffix, text, tmp_path):
     np.testing.assert_array_equal(read(tmp_path, suffix, text), [[1, 2], [np.nan, np.nan]])

@@ -67,6 +67,8 @@ def _csv(path: Path) -> _Table:
         if number not in rows and len(parsed[number - 1]) > 1:
             raise ValueError(f"line {number} has no values; fill it in or delete it")
     names = max(headings, key=lambda cells: sum(map(bool, cells)), default=None)
+    if names and not any(names[1:]) and any(len(cells) > 1 for cells in rows.values()):
+        names = None  # A title, and no header.
     return _Table(names, {f"line {number}": cells for number, cells in rows.items()})
 
 
@@ -98,8 +100,10 @@ def _json(path: Path, selection: takes.Selection) -> _Table:
         content = content[takes.pick_action_key(content, selection, path)]
     if not isinstance(content, list):
         raise ValueError("expected a list with one entry an action")
-    records = [_flatten(entry) for entry in content]
+    records = [{} if entry is None else _flatten(entry) for entry in content]
     names = list(dict.fromkeys(name for record in records for name in record))
+    # The null in {"action": null} stands for a whole list, and is no column of its own.
+    names = [name for name in names if not any(other.startswith(f"{name}.") for other in names)]
     rows = {
         f"entry {number}": [record.get(name) for name in names]
         for number, record in enumerate(records)
@@ -110,7 +114,7 @@ def _json(path: Path, selection: takes.Selection) -> _Table:
 def _flatten(value: Any, name: str = "") -> dict[str, Any]:
     """Maps {"action": [x, y]} to {"action.0": x, "action.1": y}."""
     if not isinstance(value, dict | list):
-        return {} if value is None else {name: value}
+        return {name: value}
     cells: dict[str, Any] = {}
     for key, item in value.items() if isinstance(value, dict) else enumerate(value):
         cells |= _flatten(item, f"{name}.{key}" if name else str(key))
@@ -122,14 +126,14 @@ def _plain(name: str) -> str:
 
 
 def _action_columns(table: _Table, names: list[str], selection: takes.Selection) -> list[int]:
-    """Columns whose names begin with the action's key or, failing that, all but the bookkeeping."""
+    """Columns whose names begin with the action's key or, failing that, all other numbers."""
     key = _plain(selection.action_key or "action")
     chosen = [column for column, name in enumerate(names) if _plain(name).startswith(key)]
     chosen = chosen or [
         column
         for column, name in enumerate(names)
         if not any(kind.fullmatch(_plain(name)) for kind in (_COUNTER, _CLOCK, _REMARK))
-        and any(cells[column] != "" for cells in table.rows.values())
+        and any(re.match(r"\W*\d", str(cells[column])) for cells in table.rows.values())
     ]
     if not chosen:
         raise ValueError(f"pick the actions from {', '.join(names)} with --action_columns")
