@@ -22,7 +22,10 @@ class Worlds(Protocol):
         """The camera's frames with every object at its goal, uint8 [B, H, W, 3]."""
 
     def step(self, actions: np.ndarray) -> None:
-        """Runs one action [B, A] on each table, in the frame of this simulator's recordings."""
+        """Runs one action [B, A] on each table, in the frame of this simulator's recordings.
+
+        A push of no length moves nothing.
+        """
 
     def random_actions(self) -> np.ndarray:
         """Actions [B, A] of the kind that this simulator records for training."""

@@ -1,0 +1,135 @@
+"""Closed-loop trials: a policy pushes on many tables, and their true poses are kept."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple
+
+import numpy as np
+from tqdm import tqdm
+
+from kinet_jax.data.preprocessing import Preprocessing
+from kinet_jax.evaluation import metrics
+from kinet_jax.evaluation.worlds import Worlds
+from kinet_jax.model.world import Model
+from kinet_jax.planning.config import PlanConfig
+from kinet_jax.planning.planner import Planner, Step
+
+TRIAL_STREAM = 1  # Of `Tables`; training data is stream 0.
+STATUSES = ("moving", "done", "stuck")
+
+
+class Decisions(NamedTuple):
+    actions: np.ndarray  # [M, 4]
+    statuses: Sequence[str]  # [M], of STATUSES. Only a table that is "moving" runs its action.
+
+
+# Decides for the tables, indices [M], that have not stopped.
+Policy = Callable[[Worlds, np.ndarray], Decisions]
+
+
+class Trials(NamedTuple):
+    """B trials of T pushes. A table that has stopped keeps its last poses and status."""
+
+    boxes: np.ndarray  # [B, N, parts, 4]
+    goal_poses: np.ndarray  # [B, N, 3]
+    poses: np.ndarray  # [B, T + 1, N, 3]: at the start, and after each push.
+    actions: np.ndarray  # [B, T, 4]; NaN where no push was run.
+    statuses: np.ndarray  # str [B, T]
+
+    @property
+    def distances_mm(self) -> np.ndarray:
+        """From each object to its goal, [B, T + 1, N]."""
+        return metrics.distances_mm(self.poses, self.goal_poses[:, None])
+
+    @property
+    def pushes_used(self) -> np.ndarray:
+        """[B]"""
+        return np.sum(self.statuses == "moving", axis=1)
+
+    def until(self, pushes: int) -> "Trials":
+        """The trials as they stood after so many pushes."""
+        if not 1 <= pushes <= self.actions.shape[1]:
+            raise ValueError(f"these trials have pushes 1 to {self.actions.shape[1]}, not {pushes}")
+        return self._replace(
+            poses=self.poses[:, : pushes + 1],
+            actions=self.actions[:, :pushes],
+            statuses=self.statuses[:, :pushes],
+        )
+
+
+def run_trials(worlds: Worlds, policy: Policy, pushes: int, name: str = "trials") -> Trials:
+    """Pushes on each table until its policy stops or `pushes` are spent; `name` labels progress."""
+    count = len(worlds.poses)
+    poses = np.repeat(worlds.poses[:, None], pushes + 1, axis=1)
+    actions = np.full((count, pushes, 4), np.nan)
+    statuses = np.full((count, pushes), "moving", dtype=object)
+    tables = np.arange(count)
+    for push in tqdm(range(pushes), desc=name, unit=" pushes", mininterval=1):
+        decisions = policy(worlds, tables)
+        statuses[tables, push:] = np.array(decisions.statuses, dtype=object)[:, None]
+        moving = statuses[tables, push] == "moving"
+        tables = tables[moving]
+        if not len(tables):
+            break
+        actions[tables, push] = decisions.actions[moving]
+        worlds.step(np.nan_to_num(actions[:, push]))  # A push of no length moves nothing.
+        poses[tables, push + 1 :] = worlds.poses[tables, None]
+    return Trials(worlds.boxes, worlds.goal_poses, poses, actions, statuses.astype(str))
+
+
+def summarise(trials: Trials, after: int | None = None) -> dict[str, Any]:
+    """The task's metrics after so many pushes (by default, all), ready for JSON."""
+    trials = trials if after is None else trials.until(after)
+    count, pushes = trials.statuses.shape
+    return {
+        "trials": count,
+        "pushes": pushes,
+        **metrics.score(trials.boxes, trials.poses[:, -1], trials.goal_poses),
+        "pushes_used": metrics.mean(trials.pushes_used),
+        "status": {name: float(np.mean(trials.statuses[:, -1] == name)) for name in STATUSES},
+    }
+
+
+def do_nothing(worlds: Worlds, tables: np.ndarray) -> Decisions:
+    """The policy that gives up at once."""
+    return Decisions(np.zeros((len(tables), 4)), ["stuck"] * len(tables))
+
+
+def random_pushes(worlds: Worlds, tables: np.ndarray) -> Decisions:
+    """The policy that made the training data."""
+    return Decisions(worlds.random_actions()[tables], ["moving"] * len(tables))
+
+
+class PlannerPolicy:
+    """One `Planner` for each table, which sees that table's frames and nothing else."""
+
+    def __init__(
+        self,
+        model: Model,
+        preprocessing: Preprocessing,
+        config: PlanConfig,
+        seed: int = 0,
+        threads: int = 1,
+    ):
+        self._settings, self._seed, self._threads = (model, preprocessing, config), seed, threads
+        self._worlds: Worlds | None = None
+
+    def __call__(self, worlds: Worlds, tables: np.ndarray) -> Decisions:
+        if worlds is not self._worlds:
+            self._begin(worlds)
+        images = worlds.images()
+
+        def decide(table: int) -> Step:
+            return self._planners[table].act(images[table], self._goals[table])
+
+        steps = [decide(tables[0])]  # Alone, so that threads do not each compile the planner.
+        with ThreadPoolExecutor(self._threads) as pool:
+            steps += pool.map(decide, tables[1:])
+        return Decisions(np.stack([step.action for step in steps]), [step.status for step in steps])
+
+    def _begin(self, worlds: Worlds) -> None:
+        goal_images = worlds.goal_images()
+        seeds = np.random.SeedSequence(self._seed).generate_state(len(goal_images)) >> 1
+        self._worlds = worlds
+        self._planners = [Planner(*self._settings, int(seed)) for seed in seeds]
+        self._goals = list(map(Planner.encode, self._planners, goal_images))
