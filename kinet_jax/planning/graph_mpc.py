@@ -1,5 +1,7 @@
 """GraphMPC: from a picture and a goal to the next push, as one pure function."""
 
+import functools
+from collections.abc import Callable
 from typing import NamedTuple
 
 import jax
@@ -8,20 +10,19 @@ import jax.numpy as jnp
 from kinet_jax.model import matching, world
 from kinet_jax.model.keypoints import Keypoints
 from kinet_jax.model.world import Model
-from kinet_jax.planning import pushes, sampling
+from kinet_jax.planning import progress, pushes, sampling
 from kinet_jax.planning.config import PlanConfig
-
-STATUSES = ("moving", "done", "stuck")
-_EXACT = 0.04
+from kinet_jax.planning.progress import Memory
 
 
 class Plan(NamedTuple):
     action: jax.Array  # [4]: always safe to run; it touches nothing unless the status is moving.
-    status: jax.Array  # An index into STATUSES.
+    status: jax.Array  # An index into `progress.STATUSES`.
     errors: jax.Array  # [K]: how far each keypoint is from its goal pose, in the actions' unit.
     keypoints: Keypoints  # Now.
     target: Keypoints  # The same keypoints at their goals.
     rollout: Keypoints  # [H, K]: as predicted along the best sequence.
+    memory: Memory  # For the next decision of the episode.
 
 
 class _Future(NamedTuple):
@@ -36,16 +37,37 @@ def plan(
     goal: jax.Array | Keypoints,
     key: jax.Array,
     config: PlanConfig = PlanConfig(),
+    memory: Memory | None = None,
 ) -> Plan:
-    keypoints = world.encode(model, image)
+    """Decides on a preprocessed image [H, W, 3]; the goal is such an image, or keypoints.
+
+    Pass each plan's `memory` to the next call. Without it the planner cannot notice that it makes
+    no progress. `config` is static under `jit`.
+    """
     goal = goal if isinstance(goal, Keypoints) else world.encode(model, goal)
+    memory = Memory.fresh() if memory is None else memory
+    predict = functools.partial(world.predict, model)
+    return decide(model, world.encode(model, image), goal, memory, key, config, predict)
+
+
+def decide(
+    model: Model,
+    keypoints: Keypoints,
+    goal: Keypoints,
+    memory: Memory,
+    key: jax.Array,
+    config: PlanConfig,
+    predict: Callable[[Keypoints, jax.Array], Keypoints],
+) -> Plan:
+    """`plan` on keypoints, through any forward model `predict(keypoints, push)`."""
     target = matching.match(keypoints, goal)
     errors = matching.pose_errors(keypoints, target)
+    memory = progress.remember(model, memory, errors)
     pixel = model.calibration.pixel
 
     def step(future: _Future, control: jax.Array) -> _Future:
         push, allowed = pushes.to_push(model, future.keypoints, control)
-        return _Future(world.predict(model, future.keypoints, push), push, allowed)
+        return _Future(predict(future.keypoints, push), push, allowed)
 
     def cost(futures: _Future) -> jax.Array:
         left = jax.vmap(matching.pose_errors, (0, None))(futures.keypoints, target)
@@ -62,6 +84,9 @@ def plan(
     best = sampling.optimise(problem, now, guesses, config, search_key)
     futures = sampling.roll(problem, now, best.controls)
 
-    moving = (errors.max() > _EXACT * pixel) & (best.cost < 0)
+    all_matched = goal.present.any() & (target.present.sum() == goal.present.sum())
+    status = progress.status(model, memory, errors, all_matched, jnp.isfinite(best.cost))
+    moving = status == progress.MOVING
     action = jnp.where(moving, futures.push[0], pushes.idle_push(model, keypoints))
-    return Plan(action, jnp.where(moving, 0, 1), errors, keypoints, target, futures.keypoints)
+    memory = memory._replace(pushed=moving)
+    return Plan(action, status, errors, keypoints, target, futures.keypoints, memory)

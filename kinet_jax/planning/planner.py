@@ -1,7 +1,8 @@
 """The stateful shell that a robot loop calls."""
 
+import functools
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import jax
 import numpy as np
@@ -11,16 +12,29 @@ from kinet_jax.data.preprocessing import Preprocessing
 from kinet_jax.model import world
 from kinet_jax.model.keypoints import Keypoints
 from kinet_jax.model.world import Model
-from kinet_jax.planning import graph_mpc
+from kinet_jax.planning import graph_mpc, progress
 from kinet_jax.planning.config import PlanConfig
+from kinet_jax.planning.progress import Memory
 
 _encode = jax.jit(world.encode)
-_plan = jax.jit(graph_mpc.plan, static_argnames="config")
+
+
+@functools.partial(jax.jit, static_argnames="config")
+def _decide(
+    model: Model,
+    image: jax.Array,
+    goal: Keypoints,
+    memory: Memory,
+    seeds: jax.Array,
+    config: PlanConfig,
+) -> graph_mpc.Plan:
+    key = jax.random.fold_in(jax.random.key(seeds[0]), seeds[1])
+    return graph_mpc.plan(model, image, goal, key, config, memory)
 
 
 class Step(NamedTuple):
     action: np.ndarray  # [4], in the unit and frame of the training data's actions.
-    status: Literal["moving", "done", "stuck"]  # Unless moving, the action touches nothing.
+    status: progress.Status  # Unless moving, the action touches nothing.
     plan: graph_mpc.Plan  # What the planner saw and expects.
 
 
@@ -35,7 +49,8 @@ class Planner:
         seed: int = 0,
     ):
         self.model, self.preprocessing, self.config = model, preprocessing, config
-        self._key = jax.random.key(seed)
+        self._seed = seed
+        self._last_goal: tuple[np.ndarray, Keypoints] | None = None
         self.reset()
 
     @classmethod
@@ -52,7 +67,7 @@ class Planner:
 
     def reset(self) -> None:
         """Begins a new episode."""
-        self._count = 0
+        self._count, self._memory = 0, Memory.fresh()
 
     def encode(self, image: np.ndarray) -> Keypoints:
         """The keypoints of a raw frame; move them to make a goal."""
@@ -60,8 +75,15 @@ class Planner:
 
     def act(self, image: np.ndarray, goal: np.ndarray | Keypoints) -> Step:
         """Decides on a raw frame, uint8 [H, W, 3]; the goal is such a frame, or keypoints."""
-        goal = goal if isinstance(goal, Keypoints) else self.encode(goal)
+        goal = goal if isinstance(goal, Keypoints) else self._encode_goal(goal)
         self._count += 1
-        key = jax.random.fold_in(self._key, self._count)
-        plan = _plan(self.model, self.preprocessing(image), goal, key, config=self.config)
-        return Step(np.array(plan.action), graph_mpc.STATUSES[int(plan.status)], plan)
+        seeds = np.array([self._seed, self._count], np.uint32)
+        image = self.preprocessing(image)
+        plan = _decide(self.model, image, goal, self._memory, seeds, config=self.config)
+        self._memory = plan.memory
+        return Step(np.array(plan.action), progress.STATUSES[int(plan.status)], plan)
+
+    def _encode_goal(self, goal: np.ndarray) -> Keypoints:
+        if self._last_goal is None or not np.array_equal(goal, self._last_goal[0]):
+            self._last_goal = (np.array(goal), self.encode(goal))
+        return self._last_goal[1]

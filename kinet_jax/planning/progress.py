@@ -1,0 +1,57 @@
+"""What the planner remembers between decisions, to tell when it is done or stuck."""
+
+from typing import Literal, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from kinet_jax.model.world import Model
+
+Status = Literal["moving", "done", "stuck"]
+STATUSES: tuple[Status, ...] = ("moving", "done", "stuck")
+MOVING, DONE, STUCK = range(3)
+
+# In pixels. The error that counts as none starts at _EXACT and, as pushes fail to lower it, rises
+# to _CLOSE: a noisy camera never shows an exact match.
+_EXACT = 0.06
+_CLOSE = 0.5
+_SETTLING = 0.04
+_PATIENCE = 25  # Pushes without progress before the planner gives up.
+
+
+class Memory(NamedTuple):
+    lowest: jax.Array  # []: the least summed error so far.
+    latest: jax.Array  # []: the summed error at the last decision.
+    stalled: jax.Array  # []: decisions since `lowest` fell.
+    pushed: jax.Array  # bool []: whether the last action was meant to move something.
+
+    @classmethod
+    def fresh(cls) -> "Memory":
+        """The memory at the start of an episode."""
+        fields = (np.float32(np.inf), np.float32(np.inf), np.int32(0), np.bool_(False))
+        return cls(*jax.device_put(fields))
+
+
+def remember(model: Model, memory: Memory, errors: jax.Array) -> Memory:
+    """Takes in the keypoints' errors [K] now."""
+    total = errors.sum()
+    # A change that our push cannot explain is a new task: a thing or the goal was moved.
+    explained = jnp.where(memory.pushed, 3 * model.bounds.longest, model.calibration.pixel)
+    margin = jnp.minimum(0.05 * total, 0.5 * model.calibration.pixel)
+    afresh = (jnp.abs(total - memory.latest) > explained) | (total < memory.lowest - margin)
+    return memory._replace(
+        lowest=jnp.where(afresh, total, memory.lowest),
+        latest=total,
+        stalled=jnp.where(afresh, 0, memory.stalled + 1),
+    )
+
+
+def status(
+    model: Model, memory: Memory, errors: jax.Array, all_matched: jax.Array, can_push: jax.Array
+) -> jax.Array:
+    """An index into STATUSES; `all_matched` says that picture and goal hold the same things."""
+    tolerance = jnp.minimum(_EXACT + _SETTLING * memory.stalled, _CLOSE)
+    arrived = errors.max() <= jnp.where(can_push, tolerance, _CLOSE) * model.calibration.pixel
+    hopeful = can_push & (memory.stalled < _PATIENCE)
+    return jnp.where(arrived & all_matched, DONE, jnp.where(hopeful, MOVING, STUCK))
