@@ -6,7 +6,7 @@ The same command again resumes an unfinished data set.
 import dataclasses
 from pathlib import Path
 
-from kinet_jax.sim.generate import GenerateConfig, generate
+from kinet_jax.sim.config import GenerateConfig
 
 
 @dataclasses.dataclass(frozen=True)
@@ -16,5 +16,7 @@ class Options:
 
 
 def run(options: Options) -> None:
+    from kinet_jax.sim.generate import generate
+
     dataset = generate(options.out, options.config)
     print(f"{dataset.folder}: {len(dataset)} episodes, {sum(dataset.lengths)} pushes")

@@ -4,6 +4,7 @@
 in millimetres.
 """
 
+from collections.abc import Sequence
 from typing import TypedDict
 
 import numpy as np
@@ -12,6 +13,7 @@ from scipy import stats
 from kinet_jax.sim import geometry
 
 MM = 1000.0  # In a metre.
+MOVED_MM = 1.0
 PLACED_MM = 10.0
 POSED_MM = 5.0
 POSED_IOU = 0.85
@@ -28,18 +30,22 @@ class Estimate(TypedDict):
     high: float
 
 
-def mean(values: np.ndarray, where: np.ndarray | bool = True) -> Estimate:
-    """The mean of values [B, ...] that `where` selects, of which there must be some.
+def mean(groups: Sequence[np.ndarray] | np.ndarray) -> Estimate:
+    """The mean of all values, given as one group for each trial or episode; sizes may differ.
 
-    The interval resamples whole rows, since what happens within a trial is not independent.
+    The interval resamples whole groups, since what happens within one is not independent.
     """
-    where = np.broadcast_to(where, values.shape).reshape(len(values), -1)
-    sums = np.where(where, values.reshape(where.shape), 0).sum(axis=1, dtype=float)
-    counts = where.sum(axis=1)
-    sums, counts = sums[counts > 0], counts[counts > 0]
+    sums, counts = np.array(
+        [(np.sum(group, dtype=float), np.size(group)) for group in groups if np.size(group)]
+    ).T
     rows = np.random.default_rng(0).integers(len(sums), size=(_RESAMPLES, len(sums)))
     low, high = np.quantile(sums[rows].sum(axis=1) / counts[rows].sum(axis=1), [0.025, 0.975])
     return Estimate(value=float(sums.sum() / counts.sum()), low=float(low), high=float(high))
+
+
+def mean_if_any(groups: Sequence[np.ndarray]) -> Estimate | None:
+    """`mean`, or None if every group is empty."""
+    return mean(groups) if any(map(np.size, groups)) else None
 
 
 def root_mean_square(values: np.ndarray) -> Estimate:
@@ -79,7 +85,7 @@ def footprint_iou(boxes: np.ndarray, pose: np.ndarray, goal_pose: np.ndarray) ->
 
 def posed(boxes: np.ndarray, poses: np.ndarray, goal_poses: np.ndarray) -> np.ndarray:
     """Whether every object of each trial is near its goal and covers it, bool [B]."""
-    passed = (distances_mm(poses, goal_poses) <= POSED_MM).all(axis=1)
+    passed = distances_mm(poses, goal_poses).max(axis=1) <= POSED_MM
     for trial in np.flatnonzero(passed):
         overlaps = map(footprint_iou, boxes[trial], poses[trial], goal_poses[trial])
         passed[trial] = min(overlaps) >= POSED_IOU
@@ -92,6 +98,6 @@ def score(boxes: np.ndarray, poses: np.ndarray, goal_poses: np.ndarray) -> dict[
     return {
         "mean_mm": mean(distances),
         "rms_mm": root_mean_square(distances),
-        "placed": share((distances <= PLACED_MM).all(axis=1)),
+        "placed": share(distances.max(axis=1) <= PLACED_MM),
         "posed": share(posed(boxes, poses, goal_poses)),
     }

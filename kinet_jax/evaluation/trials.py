@@ -64,7 +64,7 @@ def run_trials(worlds: Worlds, policy: Policy, pushes: int, name: str = "trials"
     actions = np.full((count, pushes, 4), np.nan)
     statuses = np.full((count, pushes), "moving", dtype=object)
     tables = np.arange(count)
-    for push in tqdm(range(pushes), desc=name, unit=" pushes", mininterval=1):
+    for push in tqdm(range(pushes), desc=name, unit=" pushes", mininterval=1, leave=False):
         decisions = policy(worlds, tables)
         statuses[tables, push:] = np.array(decisions.statuses, dtype=object)[:, None]
         moving = statuses[tables, push] == "moving"

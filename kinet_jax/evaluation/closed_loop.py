@@ -1,0 +1,155 @@
+"""Evaluates a run in the simulator: trials beside trivial policies, and prediction errors."""
+
+import dataclasses
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from tqdm import tqdm
+
+from kinet_jax.data.store import Episode
+from kinet_jax.errors import KinetError
+from kinet_jax.evaluation import drawing, metrics, pictures, prediction, report, sections, trials
+from kinet_jax.evaluation.config import EvaluateConfig
+from kinet_jax.evaluation.report import Picture, Section
+from kinet_jax.evaluation.sections import figure, percentage
+from kinet_jax.runs import Run
+from kinet_jax.sim.config import GenerateConfig, SceneConfig
+from kinet_jax.sim.generate import generate
+from kinet_jax.sim.tables import Tables
+
+
+def training_data(run: Run) -> GenerateConfig:
+    """How the simulator made the run's data."""
+    recipe = run.data_recipe.get("generate")
+    if recipe is None:
+        raise KinetError(
+            f"{run.folder} was trained on imported data, which the simulator cannot replay; "
+            "pass --data to evaluate it offline"
+        )
+    return GenerateConfig(**recipe | {"scene": SceneConfig(**recipe["scene"])})
+
+
+def evaluate(
+    run: Run, config: EvaluateConfig, report_path: Path, **scene_changes: Any
+) -> dict[str, Any]:
+    """Writes the report, and returns its figures ready for JSON.
+
+    The scene is that of the run's data, but for `scene_changes` to its `SceneConfig`.
+    """
+    data = training_data(run)
+    scene = dataclasses.replace(data.scene, **scene_changes)
+    report.check_destination(report_path)
+
+    def tables() -> Tables:
+        seeds = [config.seed << 32 | index for index in range(config.trials)]
+        return Tables(scene, seeds, trials.TRIAL_STREAM)
+
+    policies: dict[str, trials.Policy] = {
+        "kinet": trials.PlannerPolicy(run.model, run.preprocessing, config.plan, config.seed),
+        "do_nothing": trials.do_nothing,
+        "random_pushes": trials.random_pushes,
+    }
+    outcomes = {
+        name: trials.run_trials(tables(), policy, config.trial_pushes, _label(name))
+        for name, policy in policies.items()
+    }
+    errors, pictured = _predict(run, dataclasses.replace(data, scene=scene), config)
+    results: dict[str, Any] = {
+        "scene": dataclasses.asdict(scene),
+        "num_keypoints": run.model.config.num_keypoints,
+        "config": dataclasses.asdict(config),
+        "planning": {name: trials.summarise(outcome) for name, outcome in outcomes.items()},
+        "prediction": errors,
+    }
+    parts = [
+        _planning_section(results, outcomes),
+        _plans_section(run, tables(), outcomes["kinet"]),
+        *sections.prediction(errors),
+        *sections.model_at_work(run.model, pictured),
+        _settings_section(results),
+    ]
+    report.write(report_path, f"KINet in the simulator: {run.folder}", parts)
+    return results
+
+
+def _predict(
+    run: Run, data: GenerateConfig, config: EvaluateConfig
+) -> tuple[dict[str, Any], list[Episode]]:
+    """Prediction errors on new episodes like the run's own, and a few of those episodes."""
+    # Data sets of different seeds share no episode.
+    held_out = dataclasses.replace(
+        data, episodes=config.test_episodes, seed=data.seed + 1 + config.seed
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        fresh = generate(folder, held_out)
+        indices = range(len(fresh))
+        progress = tqdm(indices, desc="predict", unit=" episodes", mininterval=1)
+        pairs = ((fresh.episode(index), fresh.truth(index)) for index in progress)
+        pictured = [fresh.episode(index) for index in indices[: sections.PICTURED_EPISODES]]
+        return prediction.evaluate(run.model, pairs), pictured
+
+
+def _label(policy: str) -> str:
+    return "KINet" if policy == "kinet" else policy.replace("_", " ")
+
+
+def _planning_section(results: dict[str, Any], outcomes: dict[str, trials.Trials]) -> Section:
+    kinet = results["planning"]["kinet"]
+    endings = ", ".join(f"{share:.0%} {status}" for status, share in kinet["status"].items())
+    chart = pictures.distance_chart({_label(name): each for name, each in outcomes.items()})
+    return Section(
+        "Planning",
+        f"True poses after at most {kinet['pushes']} pushes, in {kinet['trials']} trials. Brackets "
+        f"hold 95% intervals. Placed: every object within {metrics.PLACED_MM:g} mm. Posed: every "
+        f"object within {metrics.POSED_MM:g} mm and covering its goal by an IoU of "
+        f"{metrics.POSED_IOU}. The planner's last word: {endings}.",
+        [
+            ["", "mean distance (mm)", "RMS distance (mm)", "placed", "posed", "pushes used"],
+            *(
+                [
+                    _label(name),
+                    *map(figure, (summary["mean_mm"], summary["rms_mm"])),
+                    *map(percentage, (summary["placed"], summary["posed"])),
+                    figure(summary["pushes_used"]),
+                ]
+                for name, summary in results["planning"].items()
+            ),
+        ],
+        [Picture("Distance against pushes.", chart)],
+    )
+
+
+def _plans_section(run: Run, tables: Tables, outcome: trials.Trials) -> Section:
+    final = outcome.distances_mm[:, -1].mean(axis=-1)
+    order = np.argsort(final)
+    ranks = {"Best": 0, "Median": 0.5, "Ninth decile": 0.9, "Worst": 1}
+    # With few trials, ranks coincide, and the worse name stands.
+    names = {int(order[round(rank * (len(order) - 1))]): name for name, rank in ranks.items()}
+    chosen = list(names)
+    # Drawing every table again costs less than compiling the renderer for a few.
+    times = range(outcome.pushes_used[chosen].max() + 1)
+    frames = np.stack([tables.render(outcome.poses[:, time])[chosen] for time in times], axis=1)
+    animations = []
+    for trial, film, goal in zip(chosen, frames, tables.goal_images()[chosen], strict=True):
+        caption = (
+            f"{names[trial]}: trial {trial}, {final[trial]:.1f} mm after "
+            f"{outcome.pushes_used[trial]} pushes, {outcome.statuses[trial, -1]}."
+        )
+        plan = pictures.plan_frames(run.model, outcome, trial, film, goal)
+        animations.append(Picture(caption, drawing.animation(plan)))
+    return Section(
+        "Plans",
+        "Trials by their final mean distance. The next push is red, and the outlines that the "
+        "planner finds in the goal picture are blue.",
+        pictures=animations,
+    )
+
+
+def _settings_section(results: dict[str, Any]) -> Section:
+    config = dict(results["config"])
+    plan = config.pop("plan")
+    settings = results["scene"] | {"num_keypoints": results["num_keypoints"]} | config | plan
+    rows = [[name, str(value)] for name, value in settings.items()]
+    return Section("Settings", "The scene, the trials and the planner.", [["", "value"], *rows])
