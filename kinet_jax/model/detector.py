@@ -1,4 +1,4 @@
-"""The keypoint detector: a small U-Net whose output is cut into one map for each keypoint."""
+"""The keypoint detector: a small U-Net that finds movable things, and the seams between them."""
 
 from typing import Any
 
@@ -6,12 +6,9 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-Params = Any
+from kinet_jax.model import pieces
 
-# Smaller specks are sensor noise, and too few pixels to give a shape.
-_MIN_PIXELS = 4
-# Pixels by which a map grows from its core, to take in its soft rim and its side of a seam.
-_RIM = 3
+Params = Any
 
 
 def table_colour(image: jax.Array) -> jax.Array:
@@ -40,6 +37,29 @@ def dilate(image: jax.Array) -> jax.Array:
     return jnp.maximum(jnp.maximum(rows[..., :-2], rows[..., 1:-1]), rows[..., 2:])
 
 
+def _cues(image: jax.Array) -> jax.Array:
+    """Adds three channels to an image [..., H, W, 3] that a small network is slow to learn."""
+    channels = [image[..., channel] for channel in range(3)]
+    contrast = jnp.sqrt(sum(channel**2 for channel in channels))
+
+    def sides(field: jax.Array, axis: int) -> tuple[jax.Array, jax.Array]:
+        margins = [(int(each == axis),) * 2 for each in range(-field.ndim, 0)]
+        padded = jnp.pad(field, margins, mode="edge")
+        return jax.lax.slice_in_dim(padded, 0, -2, 1, axis), jax.lax.slice_in_dim(padded, 2, None, 1, axis)
+
+    # A rim that fades into the table keeps its hue; where two paints meet, the hue turns.
+    step = turn = jnp.zeros_like(contrast)
+    for axis in (-2, -1):
+        pairs = [sides(channel, axis) for channel in channels]
+        first, second = sides(contrast, axis)
+        step += sum((one - other) ** 2 for one, other in pairs)
+        turn += (first * second - sum(one * other for one, other in pairs)) / (first * second + 0.1)
+    # On an even table this ratio is the coverage.
+    relative = contrast / (dilate(contrast) + 0.03)
+    cues = [2 * relative, jnp.sqrt(step), 2 * (turn / (turn + 0.05))]
+    return jnp.stack(channels + cues, axis=-1)
+
+
 class Detector(nn.Module):
     """Normalised images [..., H, W, 3] -> logits [..., H, W, 2] of coverage and of seam.
 
@@ -53,10 +73,7 @@ class Detector(nn.Module):
         *batch, height, width, _ = image.shape
         margins = [(0, 0)] * len(batch) + [(0, -height % 8), (0, -width % 8), (0, 0)]
         image = jnp.pad(image, margins, mode="edge")
-        # On an even table this ratio is the coverage; a small network is poor at dividing.
-        contrast = jnp.sqrt(jnp.sum(image**2, axis=-1))
-        relative = contrast / (dilate(contrast) + 0.03)
-        inputs = jnp.concatenate([image, 2 * relative[..., None]], axis=-1)
+        inputs = _cues(image)
 
         def conv(features: jax.Array, channels: int, size: int = 3, stride: int = 1) -> jax.Array:
             start = nn.initializers.he_normal()
@@ -78,42 +95,6 @@ def detect(params: Params, image: jax.Array) -> jax.Array:
     return jnp.asarray(Detector().apply(params, normalise(image, table_colour(image))))
 
 
-def _label_regions(core: jax.Array) -> jax.Array:
-    """Gives each 4-connected region of a mask [H, W] one positive label, and 0 to the rest."""
-
-    def spread(labels: jax.Array) -> jax.Array:
-        padded = jnp.pad(labels, 1)
-        rows = jnp.maximum(padded[:-2, 1:-1], padded[2:, 1:-1])
-        columns = jnp.maximum(padded[1:-1, :-2], padded[1:-1, 2:])
-        return jnp.where(core, jnp.maximum(labels, jnp.maximum(rows, columns)), 0)
-
-    start = jnp.where(core, jnp.arange(1, core.size + 1).reshape(core.shape), 0)
-    labels, _ = jax.lax.while_loop(
-        lambda pair: jnp.any(pair[0] != pair[1]),
-        lambda pair: (spread(pair[0]), pair[0]),
-        (spread(start), start),
-    )
-    return labels
-
-
-def keypoint_maps(logits: jax.Array, count: int) -> jax.Array:
-    """Cuts the detector's logits [H, W, 2] into `count` maps [count, H, W], largest first.
-
-    A map is one connected region of coverage that no seam crosses; spare maps are empty. No
-    weight depends on `count`, so it can be raised after training.
-    """
-    coverage = jnp.clip(1.04 * nn.sigmoid(logits[..., 0]) - 0.02, 0, 1)
-    labels = _label_regions((logits[..., 0] > 0) & (logits[..., 1] < 0))
-    areas = jnp.bincount(labels.ravel(), length=labels.size + 1).at[0].set(0)
-    sizes, chosen = jax.lax.top_k(areas.astype(jnp.float32), count)
-    chosen = jnp.where(sizes >= _MIN_PIXELS, chosen, -1)
-    cores = (labels == chosen[:, None, None]).astype(jnp.float32)
-
-    # Each rim pixel goes to the core that reaches it through the most coverage.
-    reach = cores
-    for _ in range(_RIM):
-        padded = jnp.pad(reach * (coverage + 0.01), ((0, 0), (1, 1), (1, 1)))
-        rows = padded[:, :-2] + 2 * padded[:, 1:-1] + padded[:, 2:]
-        reach = jnp.maximum(cores, (rows[..., :-2] + 2 * rows[..., 1:-1] + rows[..., 2:]) / 16)
-    claims = reach**2
-    return coverage * claims / (claims.sum(axis=0) + 1e-9)
+def find_pieces(params: Params, image: jax.Array, count: int) -> pieces.Pieces:
+    """The pieces of up to `count` things in an image [H, W, 3] in 0..255."""
+    return pieces.cut(detect(params, image), count, params["things"]["least_area"])

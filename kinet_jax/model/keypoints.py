@@ -45,6 +45,21 @@ def describe(maps: jax.Array, image: jax.Array, calibration: Calibration) -> Key
     return jax.vmap(lambda one: _describe_one(one, image, places, calibration))(maps)
 
 
+def footprint_area(coverage: jax.Array, calibration: Calibration) -> jax.Array:
+    """The area of footprint [H, W] that each pixel of `coverage` stands for, in typical pixels."""
+    places = calibration.places(geometry.pixel_grid(*coverage.shape))
+    down, across = (step / calibration.pixel for step in jnp.gradient(places, axis=(0, 1)))
+    area = jnp.abs(down[..., 0] * across[..., 1] - down[..., 1] * across[..., 0])
+    return area * (_footprint(coverage, places, calibration) + 1e-3)
+
+
+def _footprint(silhouette: jax.Array, places: jax.Array, calibration: Calibration) -> jax.Array:
+    """A silhouette [H, W] is a footprint smeared from base to top. This undoes that, at places."""
+    lean = calibration.lean(places) / 2
+    ends = calibration.pixels(places + jnp.stack([lean, -lean])) + 1
+    return jnp.minimum(*geometry.sample(jnp.pad(silhouette, 1), ends))
+
+
 def _mean(values: jax.Array, weights: jax.Array) -> jax.Array:
     """The weighted mean of values [H, W, C]."""
     total = jnp.einsum("hw,hwc->c", weights, values, precision="highest")
@@ -62,12 +77,7 @@ def _describe_one(
     cell = ((extremes[:2] + extremes[2:]).max() + 4 * calibration.pixel) / (_PATCH - 1)
     offsets = (geometry.pixel_grid(_PATCH, _PATCH) - (_PATCH - 1) / 2) * cell
 
-    # A silhouette is the footprint smeared from base to top, so the footprint is the part of it
-    # from which both ends of the smear stay inside.
-    padded = jnp.pad(silhouette, 1)
-    lean = calibration.lean(middle + offsets) / 2
-    ends = calibration.pixels(middle + offsets + jnp.stack([lean, -lean])) + 1
-    footprint = geometry.sample(padded, ends).min(axis=0)
+    footprint = _footprint(silhouette, middle + offsets, calibration)
 
     centre = _mean(offsets, footprint)
     offsets -= centre
@@ -91,8 +101,8 @@ def _trace(footprint: jax.Array, offsets: jax.Array, cell: jax.Array) -> tuple[j
     inside = footprint > 0.5
     padded = jnp.pad(inside, 1)
     enclosed = padded[:-2, 1:-1] & padded[2:, 1:-1] & padded[1:-1, :-2] & padded[1:-1, 2:]
-    on_rim, cells = jax.lax.top_k((inside & ~enclosed).ravel().astype(float), _RIM_CELLS)
-    cells = jnp.where(on_rim > 0, cells, cells[0])
+    counts = jnp.cumsum(inside & ~enclosed)
+    cells = jnp.searchsorted(counts, jnp.arange(_RIM_CELLS) * counts[-1] // _RIM_CELLS + 1)
 
     def slope(field: jax.Array) -> jax.Array:
         return jnp.stack(jnp.gradient(field)[::-1], axis=-1).reshape(-1, 2)[cells]

@@ -7,10 +7,12 @@ import flax.struct
 import jax
 import jax.numpy as jnp
 
-from kinet_jax.model import contacts, detector, geometry, interaction
+from kinet_jax.model import contacts, detector, geometry, grouping, interaction
 from kinet_jax.model.calibration import Calibration
 from kinet_jax.model.config import ModelConfig
-from kinet_jax.model.keypoints import Keypoints, describe
+from kinet_jax.model.grouping import Gallery
+from kinet_jax.model.keypoints import Keypoints, describe, footprint_area
+from kinet_jax.model.pieces import Pieces
 
 
 class ActionBounds(NamedTuple):
@@ -38,17 +40,53 @@ class Motion(NamedTuple):
     adjacency_logits: jax.Array  # [pairs], in the order of `interaction.node_pairs`.
 
 
-def encode_maps(model: Model, image: jax.Array) -> jax.Array:
-    """The keypoint maps [K, H, W] of an image [H, W, 3] in 0..255."""
+class View(NamedTuple):
+    """What the detector makes of one picture, before its pieces are grouped into things."""
+
+    image: jax.Array  # [H, W, 3]: normalised.
+    pieces: Pieces
+    totals: jax.Array  # [M, 4]: each piece's footprint area in pixels, and colour times that.
+
+
+def look(model: Model, image: jax.Array) -> View:
+    """Runs the detector on a preprocessed image [H, W, 3] in 0..255."""
     chex.assert_shape(image, (None, None, 3))
-    logits = detector.detect(model.params["detector"], image)
-    return detector.keypoint_maps(logits, model.config.num_keypoints)
-
-
-def encode(model: Model, image: jax.Array) -> Keypoints:
-    """The keypoints of a preprocessed image [H, W, 3] in 0..255."""
+    pieces = detector.find_pieces(model.params["detector"], image, model.config.num_keypoints)
     normalised = detector.normalise(image, detector.table_colour(image))
-    return describe(encode_maps(model, image), normalised, model.calibration)
+    area = footprint_area(sum(pieces.maps), model.calibration)[..., None]
+    totals = jnp.einsum("mhw,hwc->mc", pieces.maps, jnp.dstack([area, area * normalised]))
+    return View(normalised, pieces, totals)
+
+
+def note(gallery: Gallery, view: View) -> Gallery:
+    """The gallery, with what stands alone in a view."""
+    return grouping.note(gallery, view.pieces, view.totals)
+
+
+def encode_maps(model: Model, image: jax.Array | View, gallery: Gallery | None = None) -> jax.Array:
+    """The keypoint maps [K, H, W] behind `encode`."""
+    view = image if isinstance(image, View) else look(model, image)
+    gallery = Gallery.empty() if gallery is None else gallery
+    return grouping.group(view.pieces, view.totals, gallery, model.config.num_keypoints)
+
+
+def encode(model: Model, image: jax.Array | View, gallery: Gallery | None = None) -> Keypoints:
+    """The keypoints of a preprocessed image [H, W, 3] in 0..255, or of its view.
+
+    A gallery from other pictures of the same things helps to tell them apart where they touch.
+    """
+    view = image if isinstance(image, View) else look(model, image)
+    return describe(encode_maps(model, view, gallery), view.image, model.calibration)
+
+
+def encode_episode(model: Model, images: jax.Array) -> Keypoints:
+    """The keypoints [T, K] of images [T, H, W, 3], each seen in the light of those before it."""
+
+    def step(gallery: Gallery, image: jax.Array) -> tuple[Gallery, Keypoints]:
+        view = look(model, image)
+        return note(gallery, view), encode(model, view, gallery)
+
+    return jax.lax.scan(step, Gallery.empty(), images)[1]
 
 
 def simulate(model: Model, nodes: Keypoints, push: jax.Array, latent: jax.Array) -> Motion:

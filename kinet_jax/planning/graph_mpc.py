@@ -9,7 +9,7 @@ import jax.numpy as jnp
 
 from kinet_jax.model import matching, world
 from kinet_jax.model.keypoints import Keypoints
-from kinet_jax.model.world import Model
+from kinet_jax.model.world import Model, View
 from kinet_jax.planning import progress, pushes, sampling
 from kinet_jax.planning.config import PlanConfig
 from kinet_jax.planning.progress import Memory
@@ -34,20 +34,26 @@ class _Future(NamedTuple):
 def plan(
     model: Model,
     image: jax.Array,
-    goal: jax.Array | Keypoints,
+    goal: jax.Array | View | Keypoints,
     key: jax.Array,
     config: PlanConfig = PlanConfig(),
     memory: Memory | None = None,
 ) -> Plan:
-    """Decides on a preprocessed image [H, W, 3]; the goal is such an image, or keypoints.
+    """Decides on a preprocessed image [H, W, 3]; the goal is such an image, its view or keypoints.
 
     Pass each plan's `memory` to the next call. Without it the planner cannot notice that it makes
     no progress. `config` is static under `jit`.
     """
-    goal = goal if isinstance(goal, Keypoints) else world.encode(model, goal)
     memory = Memory.fresh() if memory is None else memory
+    view, gallery = world.look(model, image), memory.gallery
+    if not isinstance(goal, Keypoints):
+        goal_view = goal if isinstance(goal, View) else world.look(model, goal)
+        goal = world.encode(model, goal_view, world.note(gallery, view))
+        gallery = world.note(gallery, goal_view)
+    keypoints = world.encode(model, view, gallery)
+    memory = memory._replace(gallery=world.note(gallery, view))
     predict = functools.partial(world.predict, model)
-    return decide(model, world.encode(model, image), goal, memory, key, config, predict)
+    return decide(model, keypoints, goal, memory, key, config, predict)
 
 
 def decide(

@@ -11,11 +11,12 @@ from kinet_jax import runs
 from kinet_jax.data.preprocessing import Preprocessing
 from kinet_jax.model import world
 from kinet_jax.model.keypoints import Keypoints
-from kinet_jax.model.world import Model
+from kinet_jax.model.world import Model, View
 from kinet_jax.planning import graph_mpc, progress
 from kinet_jax.planning.config import PlanConfig
 from kinet_jax.planning.progress import Memory
 
+_look = jax.jit(world.look)
 _encode = jax.jit(world.encode)
 
 
@@ -23,7 +24,7 @@ _encode = jax.jit(world.encode)
 def _decide(
     model: Model,
     image: jax.Array,
-    goal: Keypoints,
+    goal: View | Keypoints,
     memory: Memory,
     seeds: jax.Array,
     config: PlanConfig,
@@ -50,7 +51,7 @@ class Planner:
     ):
         self.model, self.preprocessing, self.config = model, preprocessing, config
         self._seed = seed
-        self._last_goal: tuple[np.ndarray, Keypoints] | None = None
+        self._last_goal: tuple[np.ndarray, View] | None = None
         self.reset()
 
     @classmethod
@@ -75,15 +76,15 @@ class Planner:
 
     def act(self, image: np.ndarray, goal: np.ndarray | Keypoints) -> Step:
         """Decides on a raw frame, uint8 [H, W, 3]; the goal is such a frame, or keypoints."""
-        goal = goal if isinstance(goal, Keypoints) else self._encode_goal(goal)
+        wanted = goal if isinstance(goal, Keypoints) else self._goal_view(goal)
         self._count += 1
         seeds = np.array([self._seed, self._count], np.uint32)
         image = self.preprocessing(image)
-        plan = _decide(self.model, image, goal, self._memory, seeds, config=self.config)
+        plan = _decide(self.model, image, wanted, self._memory, seeds, config=self.config)
         self._memory = plan.memory
         return Step(np.array(plan.action), progress.STATUSES[int(plan.status)], plan)
 
-    def _encode_goal(self, goal: np.ndarray) -> Keypoints:
+    def _goal_view(self, goal: np.ndarray) -> View:
         if self._last_goal is None or not np.array_equal(goal, self._last_goal[0]):
-            self._last_goal = (np.array(goal), self.encode(goal))
+            self._last_goal = (np.array(goal), _look(self.model, self.preprocessing(goal)))
         return self._last_goal[1]

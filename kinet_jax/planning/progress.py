@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from kinet_jax.model.grouping import Gallery
 from kinet_jax.model.world import Model
 
 Status = Literal["moving", "done", "stuck"]
@@ -25,12 +26,13 @@ class Memory(NamedTuple):
     latest: jax.Array  # []: the summed error at the last decision.
     stalled: jax.Array  # []: decisions since `lowest` fell.
     pushed: jax.Array  # bool []: whether the last action was meant to move something.
+    gallery: Gallery
 
     @classmethod
     def fresh(cls) -> "Memory":
         """The memory at the start of an episode."""
         fields = (np.float32(np.inf), np.float32(np.inf), np.int32(0), np.bool_(False))
-        return cls(*jax.device_put(fields))
+        return cls(*jax.device_put(fields), Gallery.empty())
 
 
 def remember(model: Model, memory: Memory, errors: jax.Array) -> Memory:
@@ -54,4 +56,4 @@ def status(
     tolerance = jnp.minimum(_EXACT + _SETTLING * memory.stalled, _CLOSE)
     arrived = errors.max() <= jnp.where(can_push, tolerance, _CLOSE) * model.calibration.pixel
     hopeful = can_push & (memory.stalled < _PATIENCE)
-    return jnp.where(arrived & all_matched, DONE, jnp.where(hopeful, MOVING, STUCK))
+    return jnp.where(arrived & all_matched, DONE, jnp.where(hopeful, MOVING, STUCK)).astype("int32")

@@ -10,7 +10,7 @@ from tqdm import tqdm
 
 from kinet_jax.data.store import Dataset
 from kinet_jax.errors import KinetError
-from kinet_jax.model import contacts, detector, keypoints
+from kinet_jax.model import contacts, detector, grouping, keypoints
 from kinet_jax.model.calibration import Calibration
 
 _WANTED = 1500
@@ -26,7 +26,9 @@ class _Sightings(NamedTuple):
 def _sight(data: Dataset, params: detector.Params, count: int) -> _Sightings:
     @jax.jit
     def look(image: jax.Array, before: jax.Array) -> tuple[jax.Array, ...]:
-        maps = detector.keypoint_maps(detector.detect(params, image), count)
+        pieces = detector.find_pieces(params, image, count)
+        totals = pieces.maps.sum(axis=(1, 2))[:, None] * jnp.ones(4)
+        maps = grouping.group(pieces, totals, grouping.Gallery.empty(), count)
         areas = maps.sum(axis=(1, 2))
         fresh = jnp.sum(maps * (before < 0.2), axis=(1, 2)) / (areas + 1)
         largest, second = jax.lax.top_k(fresh, 2)[0]

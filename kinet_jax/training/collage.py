@@ -14,6 +14,7 @@ from kinet_jax.model.detector import dilate
 from kinet_jax.training.cutouts import Cutouts
 
 PIECES = 4  # Two pairs that touch.
+_BAND = 1.5  # Pixels.
 
 
 class Backdrop(NamedTuple):
@@ -32,7 +33,7 @@ class _Dice:
     """Hands out uniform numbers from one draw; a draw for each would triple the compile time."""
 
     def __init__(self, key: jax.Array):
-        self._numbers = jax.random.uniform(key, (PIECES, 48))
+        self._numbers = jax.random.uniform(key, (PIECES, 56))
         self._used = 0
 
     def __call__(self, low: float = 0, high: float = 1, size: int = 0) -> jax.Array:
@@ -42,23 +43,52 @@ class _Dice:
         return low + (high - low) * (numbers if size else numbers[:, 0])
 
 
-def _layout(outlines: jax.Array, size: int, alike: jax.Array, dice: _Dice) -> tuple[jax.Array, ...]:
-    """Warps [PIECES, 2, 2] and centres [PIECES, 2] that bring each odd piece against the even."""
-    # Pieces stay nearly upright, because side faces point the same way all over a picture.
-    axis, tilt = dice(0, jnp.pi), dice(-0.25, 0.25)
-    stretch = jnp.where(dice() < 0.25, dice(1, 3), 1)
-    scales = dice(0.85, 1.15)[:, None] * jnp.stack([stretch, jnp.ones(PIECES)], axis=-1)
-    warps = geometry.rotation(axis + tilt) * scales[:, None, :] @ geometry.rotation(-axis)
+class _Warp(NamedTuple):
+    """Draws a piece out at one narrow band along each of two axes, which grows limbs on it.
 
+    Otherwise the detector would take any thing that is longer or more branched than those of
+    the training data for several.
+    """
+
+    axis: jax.Array  # []
+    tilt: jax.Array  # []
+    scale: jax.Array  # [2]
+    band: jax.Array  # [2]: where along each axis.
+    growth: jax.Array  # [2]
+
+    def _shift(self, points: jax.Array, width: jax.Array | float) -> jax.Array:
+        return self.growth * jnp.clip((points - self.band) / width, -0.5, 0.5)
+
+    def apply(self, points: jax.Array) -> jax.Array:
+        points = geometry.rotate(points, -self.axis)
+        points += self._shift(points, _BAND)
+        return geometry.rotate(points * self.scale, self.axis + self.tilt)
+
+    def undo(self, points: jax.Array) -> jax.Array:
+        points = geometry.rotate(points, -self.axis - self.tilt) / self.scale
+        return geometry.rotate(points - self._shift(points, _BAND + self.growth), self.axis)
+
+
+def _warps(outlines: jax.Array, dice: _Dice) -> _Warp:
+    axis = dice(0, 2 * jnp.pi)
+    extent = geometry.rotate(outlines, -axis[:, None]).max(axis=1)
+    grown = dice()[:, None] < 0.4
+    growth = grown * jnp.maximum(dice(-2, 5, 2), 0) * extent.mean(axis=1, keepdims=True)
+    scale = jnp.where(grown, dice(0.55, 1.1, 2), dice(0.85, 1.15)[:, None])
+    # Pieces stay nearly upright, because side faces point the same way all over a picture.
+    return _Warp(axis, dice(-0.25, 0.25), scale, dice(0.2, 0.85, 2) * extent, growth)
+
+
+def _layout(outlines: jax.Array, size: int, gap: jax.Array, dice: _Dice) -> jax.Array:
+    """Centres [PIECES, 2] that bring each odd one of outlines [PIECES, P, 2] against the even."""
     heading = dice(0, 2 * jnp.pi)[::2]
-    points = geometry.rotate(outlines @ warps.mT, -jnp.repeat(heading, 2)[:, None])
-    offsets = points[::2, :, None] - points[1::2, None]
-    touching = jnp.where(jnp.abs(offsets[..., 1]) < 1, offsets[..., 0], 0).max(axis=(1, 2))
-    # Deep overlap is occlusion, which cannot be seen between things of one flat colour.
-    gap = jnp.where(alike | (dice() < 0.6), dice(-1, 1.5), dice(-4, 4))[::2]
-    apart = (touching + gap)[:, None] * geometry.direction(heading)
-    middle = dice(0.15 * size, 0.85 * size, 2)[::2]
-    return warps, jnp.stack([middle - apart / 2, middle + apart / 2], axis=1).reshape(PIECES, 2)
+    x, y = jnp.moveaxis(geometry.rotate(outlines, -jnp.repeat(heading, 2)[:, None]), -1, 0)
+    abreast = jnp.abs(y[::2, :, None] - y[1::2, None]) < 1
+    needs = jnp.where(abreast, x[::2, :, None] - x[1::2, None], 0).max(axis=2)
+    contact = outlines[::2][jnp.arange(PIECES // 2), needs.argmax(axis=1)]
+    apart = (needs.max(axis=1) + gap)[:, None] * geometry.direction(heading)
+    first = dice(0.15 * size, 0.85 * size, 2)[::2] - contact
+    return jnp.stack([first, first + apart], axis=1).reshape(PIECES, 2)
 
 
 def _recolour(colours: jax.Array, table: jax.Array, alike: jax.Array, dice: _Dice) -> jax.Array:
@@ -84,17 +114,20 @@ def compose(backdrop: Backdrop, pieces: Cutouts, has_shadows: bool, key: jax.Arr
     dice_key, noise_key = jax.random.split(key)
     dice = _Dice(dice_key)
     size = backdrop.image.shape[0]
-    alike = jnp.repeat(dice()[::2] < 0.3, 2)
-    warps, centres = _layout(jnp.asarray(pieces.outline), size, alike, dice)
+    # Each pair is two things of any colour, two of one colour, or welded into one thing.
+    kind = jnp.repeat(dice()[::2], 2)
+    alike, welded = kind < 0.45, kind < 0.25
+    gap = jnp.where(alike | (dice() < 0.6), dice(-0.5, 2), dice(-4, 4))
+    gap = jnp.where(welded, dice(-6, -2), gap)[::2]
+    outlines = jnp.asarray(pieces.outline)
+    warps = _warps(outlines, dice)
+    centres = _layout(jax.vmap(_Warp.apply)(warps, outlines), size, gap, dice)
     colours = _recolour(jnp.asarray(pieces.colour, jnp.float32), backdrop.table, alike, dice)
-    unwarp = jnp.linalg.inv(warps).mT[:, None]
     middle = (pieces.level.shape[-1] - 1) / 2
 
     def source(shift: jax.Array | float) -> jax.Array:
         offsets = geometry.pixel_grid(size, size) - (centres + shift)[:, None, None]
-        return (
-            offsets[..., :1] * unwarp[..., :1, :] + offsets[..., 1:] * unwarp[..., 1:, :] + middle
-        )
+        return jax.vmap(_Warp.undo)(warps, offsets) + middle
 
     def silhouettes(shift: jax.Array | float) -> jax.Array:
         return _coverage(jax.vmap(geometry.sample)(pieces.level, source(shift)))
@@ -120,8 +153,12 @@ def compose(backdrop: Backdrop, pieces: Cutouts, has_shadows: bool, key: jax.Arr
     for piece in range(PIECES):
         top, whole = tops[piece], wholes[piece]
         lit = top + side_light[piece] * (whole - top)
-        image = image * (1 - whole[..., None]) + textures[piece] * lit[..., None]
-        owner = jnp.where(whole > jnp.maximum(0.5 * total, 0.15), piece + 1, owner)
+        pasted = image * (1 - whole[..., None]) + textures[piece] * lit[..., None]
+        joins = welded[piece] & (piece % 2 == 1)
+        # No side face shows inside a weld, and sides are darker than tops.
+        hidden = joins * wholes[piece - 1][..., None]
+        image = pasted + hidden * jnp.maximum(image - pasted, 0)
+        owner = jnp.where(whole > jnp.maximum(0.5 * total, 0.15), piece + 1 - joins, owner)
         total += whole * (1 - total)
     # A seam pixel has two owners within its reach.
     seam = dilate(owner) + dilate(jnp.where(owner > 0, PIECES + 1 - owner, 0)) > PIECES + 1

@@ -1,5 +1,6 @@
 """Cuts the things that moved out of real frames, as material for collages."""
 
+import statistics
 from typing import NamedTuple
 
 import numpy as np
@@ -7,11 +8,12 @@ from scipy import ndimage
 
 from kinet_jax.errors import KinetError
 
-OUTLINE_POINTS = 48
+OUTLINE_POINTS = 128
 _MAX_CUTOUTS = 1024
 _MIN_PIXELS = 9
 # A scene has cast shadows when they make up this share of its typical moving region.
-_SHADOW_SHARE = 0.06
+_SHADOW_SHARE = 0.04
+_SQUARE = np.ones((2, 2), bool)
 
 
 class Cutouts(NamedTuple):
@@ -27,44 +29,42 @@ class Material(NamedTuple):
     has_shadows: bool
 
 
+class _Matte(NamedTuple):
+    contrast: np.ndarray  # [H, W]: the distance in colour from the bare table.
+    differs: np.ndarray  # bool [H, W]: by more than noise, inside what moves.
+    shade: np.ndarray  # bool [H, W]: differs, but only as a darker table would.
+
+
 def harvest(frames: np.ndarray, moving: np.ndarray) -> Material:
-    """Gathers material from frames [E, F, H, W, 3] and masks [E, F, H, W] of what can move.
+    """Gathers material from frames [E, F, H, W, 3] and generous masks [E, F, H, W] of what moves.
 
     Things that ever come apart are separate, so each episode gives the frame in which its mask
     has the most regions. A region there is one thing, whatever its colours.
     """
-    chosen, regions = [], []
-    for episode_frames, masks in zip(frames, moving, strict=True):
-        labelled = [_regions(mask) for mask in masks]
-        best = int(np.argmax([labels.max() for labels in labelled]))
-        chosen.append(episode_frames[best])
-        regions.append(labelled[best])
-    shades = [_shade(frame, labels > 0) for frame, labels in zip(chosen, regions, strict=True)]
-    # Any soft rim looks like shade, so only the inside of a region tells.
+    chosen, mattes = [], []
+    for clip, masks in zip(frames, moving, strict=True):
+        best = int(np.argmax([_regions(mask).max() for mask in masks]))
+        chosen.append(clip[best])
+        mattes.append(_matte(clip[best], masks[best], _bare_table(clip, masks, best)))
+    # Any soft rim looks like shade, so only patches of it tell.
     shares = [
-        shade[inside].mean()
-        for shade, labels in zip(shades, regions, strict=True)
-        if (inside := ndimage.binary_erosion(labels > 0)).any()
+        ndimage.binary_opening(matte.shade, _SQUARE).sum() / matte.differs.sum()
+        for matte in mattes
+        if matte.differs.any()
     ]
     if not shares:
         raise KinetError("the keypoints collapsed: the detector found nothing that moves")
     has_shadows = bool(np.quantile(shares, 0.3) > _SHADOW_SHARE)
 
-    things, coverages = [], []
-    for frame, labels, shade in zip(chosen, regions, shades, strict=True):
-        coverage = np.zeros(labels.shape, np.int8)
-        for label in range(1, labels.max() + 1):
-            region = labels == label
-            mask = _without_shadow(region, shade) if has_shadows else region
-            # A region that is mostly shade may be a grey thing; it teaches nothing either way.
-            doubtful = mask.sum() < 0.35 * region.sum()
-            coverage[ndimage.binary_dilation(region if doubtful else mask, iterations=2)] = -1
-            inner = ndimage.binary_erosion(mask)
-            if not doubtful and inner.any():
-                coverage[inner] = 1
-                if not (mask[[0, -1]].any() or mask[:, [0, -1]].any()):
-                    things.append((frame, mask))
-        coverages.append(coverage)
+    masks, coverages = zip(*(_things(matte, has_shadows) for matte in mattes), strict=True)
+    # A frame with an unusual number of things has likely joined two, or broken one.
+    usual = statistics.mode([len(found) for found in masks if found] or [0])
+    things = [
+        (frame, mask)
+        for frame, found in zip(chosen, masks, strict=True)
+        for mask in found
+        if len(found) == usual
+    ]
     if not things:
         raise KinetError("the keypoints collapsed: no moving thing lies wholly in the picture")
     return Material(_cut(things[:_MAX_CUTOUTS]), np.stack(chosen), np.stack(coverages), has_shadows)
@@ -76,21 +76,48 @@ def _regions(mask: np.ndarray) -> np.ndarray:
     return ndimage.label(mask & large[labels])[0]
 
 
-def _shade(frame: np.ndarray, moving: np.ndarray) -> np.ndarray:
-    """Marks pixels [H, W] that look like the table around them, only darker."""
-    table = ~ndimage.binary_dilation(moving)
-    weight = ndimage.gaussian_filter(table.astype(np.float32), 4) + 1e-6
-    around = ndimage.gaussian_filter(frame * table[..., None].astype(np.float32), (4, 4, 0))
-    ratio = (frame + 8.0) / (around / weight[..., None] + 8.0)
-    gain = ratio.mean(axis=-1)
-    tint = np.abs(ratio - gain[..., None]).max(axis=-1)
-    return (gain > 0.3) & (gain < 0.9) & (tint < 0.08)
+def _bare_table(clip: np.ndarray, moving: np.ndarray, index: int) -> np.ndarray:
+    """Frame `index` [H, W, 3] without its things, filled from other frames or from around."""
+    bare = ~ndimage.binary_dilation(moving, np.ones((1, 3, 3)))[..., None]
+    clip = clip.astype(np.float32)
+    gains = np.median(((clip[index] + 5) / (clip + 5))[:, ::4, ::4], axis=(1, 2), keepdims=True)
+    total, weight = (gains * clip * bare).sum(axis=0), bare.sum(axis=0, dtype=np.float32)
+    total, weight = (x + 0.01 * ndimage.gaussian_filter(x, (4, 4, 0)) for x in (total, weight))
+    return total / (weight + 1e-12)
 
 
-def _without_shadow(region: np.ndarray, shade: np.ndarray) -> np.ndarray:
-    solid = ndimage.binary_opening(ndimage.binary_fill_holes(region & ~shade), np.ones((3, 3)))
-    labels, count = ndimage.label(solid)
-    return labels == 1 + np.argmax(np.bincount(labels.ravel())[1:]) if count else solid
+def _matte(frame: np.ndarray, moving: np.ndarray, table: np.ndarray) -> _Matte:
+    contrast = np.linalg.norm(frame - table, axis=-1)
+    differs = moving & (contrast > max(4 * float(np.median(contrast)), 8))
+    gain = (frame * table).sum(axis=-1) / (np.sum(table**2, axis=-1) + 1)
+    tint = np.linalg.norm(frame - gain[..., None] * table, axis=-1)
+    # Compression bleeds a thing's colour into the shadow beside it.
+    allowed = 0.05 * np.linalg.norm(table, axis=-1) + 0.25 * ndimage.maximum_filter(tint, 5)
+    return _Matte(contrast, differs, differs & (gain > 0.3) & (gain < 1) & (tint < allowed))
+
+
+def _things(matte: _Matte, has_shadows: bool) -> tuple[list[np.ndarray], np.ndarray]:
+    """Masks [H, W] of the things wholly in the frame, and its coverage as in `Material`."""
+    # An outline runs where the contrast has fallen to about half.
+    strong = matte.differs & (matte.contrast > 0.45 * ndimage.maximum_filter(matte.contrast, 3))
+    strong &= matte.contrast > 0.2 * ndimage.maximum_filter(matte.contrast, 7)
+    solid = ndimage.binary_fill_holes(strong & ~matte.shade if has_shadows else strong)
+    labels = _regions(ndimage.binary_opening(solid, _SQUARE))
+    patches = _regions(ndimage.binary_fill_holes(strong))
+    coverage = -ndimage.binary_dilation(solid, iterations=2).astype(np.int8)
+    masks = []
+    for label in range(1, patches.max() + 1):
+        patch = patches == label
+        mask = patch & (labels > 0)
+        inner = ndimage.binary_erosion(mask)
+        # A patch that is mostly shade may be a grey thing; it teaches nothing either way.
+        if mask.sum() < 0.5 * patch.sum() or len(np.unique(labels[mask])) != 1 or not inner.any():
+            coverage[ndimage.binary_dilation(patch, iterations=2)] = -1
+            continue
+        coverage[inner] = 1
+        if not (mask[[0, -1]].any() or mask[:, [0, -1]].any()):
+            masks.append(mask)
+    return masks, coverage
 
 
 def _cut(things: list[tuple[np.ndarray, np.ndarray]]) -> Cutouts:
@@ -99,17 +126,21 @@ def _cut(things: list[tuple[np.ndarray, np.ndarray]]) -> Cutouts:
     limit = int(np.quantile(extents.max(axis=1), 0.95, method="higher"))
     size = limit + 6
     cutouts = []
+    # Scattered outline points stay spread out when a collage stretches a part of the piece.
+    rng = np.random.default_rng(0)
     for (frame, mask), box, extent in zip(things, boxes, extents, strict=True):
         if extent.max() > limit:
             continue
         margins = [((size - side) // 2, (size - side + 1) // 2) for side in extent]
         patch = np.pad(mask[box], margins)
         inner = ndimage.binary_erosion(patch)
-        nearest = ndimage.distance_transform_edt(~inner, False, False, True)
+        nearest = ndimage.distance_transform_edt(
+            ~inner, return_distances=False, return_indices=True
+        )
         colour = np.pad(frame[box], [*margins, (0, 0)])[tuple(nearest)]
-        # Masks of what moved take in every pixel that a thing grazes, so cut a little inside.
-        level = ndimage.gaussian_filter(patch.astype(np.float32), 0.7) - 0.6
+        level = ndimage.gaussian_filter(patch.astype(np.float32), 0.6) - 0.5
         rim = np.argwhere(patch & ~inner)[:, ::-1] - (size - 1) / 2
         spread = np.linspace(0, len(rim) - 1, OUTLINE_POINTS).astype(int)
-        cutouts.append((level, colour, rim[spread].astype(np.float32)))
+        outline = rim[spread] + rng.uniform(-0.4, 0.4, (OUTLINE_POINTS, 2))
+        cutouts.append((level, colour, outline.astype(np.float32)))
     return Cutouts(*map(np.stack, zip(*cutouts, strict=True)))

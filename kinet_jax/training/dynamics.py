@@ -12,6 +12,7 @@ from tqdm import tqdm
 from kinet_jax.data.store import Dataset
 from kinet_jax.errors import KinetError
 from kinet_jax.model import contacts, interaction, losses, world
+from kinet_jax.model.grouping import Gallery
 from kinet_jax.model.keypoints import Keypoints
 from kinet_jax.model.losses import Transition
 from kinet_jax.model.world import ActionBounds, Model
@@ -19,13 +20,14 @@ from kinet_jax.training.loop import Stage, fit
 
 BATCH = 64
 
-_encode = jax.jit(world.encode)
-
 
 @jax.jit
-def _step(model: Model, before: Keypoints, push: jax.Array, image: jax.Array) -> tuple:
-    after = world.encode(model, image)
-    return after, losses.observe(model, before, push, after)
+def _step(
+    model: Model, gallery: Gallery, before: Keypoints, push: jax.Array, image: jax.Array
+) -> tuple[Gallery, Keypoints, Transition]:
+    view = world.look(model, image)
+    after = world.encode(model, view, gallery)
+    return world.note(gallery, view), after, losses.observe(model, before, push, after)
 
 
 def gather(model: Model, data: Dataset, episodes: Sequence[int], most: int) -> Transition:
@@ -33,14 +35,17 @@ def gather(model: Model, data: Dataset, episodes: Sequence[int], most: int) -> T
     total = min(most, sum(data.lengths[index] for index in episodes))
     # Without the other weights, every stage of training shares one compilation.
     model = jax.device_put(model.replace(params={"detector": model.params["detector"]}))
+    shapes = jax.eval_shape(world.encode, model, np.zeros((*data.preprocessing.shape, 3)))
+    nothing = jax.tree.map(lambda field: np.zeros(field.shape, field.dtype), shapes)
     pool: Any = None
     filled = 0
     with tqdm(desc="finding keypoints", total=total, mininterval=1) as bar:
         for index in episodes:
             images, actions = data.episode(index)
-            state, steps = _encode(model, images[0]), []
+            gallery, state, _ = _step(model, Gallery.empty(), nothing, actions[0], images[0])
+            steps = []
             for image, push in zip(images[1:], actions[: total - filled], strict=False):
-                state, step = _step(model, state, push, image)
+                gallery, state, step = _step(model, gallery, state, push, image)
                 steps.append(step)
             for step in jax.device_get(steps):
                 if pool is None:

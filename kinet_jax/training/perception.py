@@ -25,6 +25,8 @@ _MAX_COLLAGES = 24_000
 # What a covered pixel costs, as a share of a changed pixel that nothing covers. It is low
 # because a thing that could have moved often has not.
 _COVERAGE_PRICE = 0.25
+# A piece under this share of the area of the smaller things in the data is not a thing.
+_LEAST_AREA = 0.45
 
 
 def sample_clips(data: Dataset, seed: int) -> np.ndarray:
@@ -154,4 +156,6 @@ def train_detector(run: Path, stage: Stage, clips: np.ndarray) -> Params:
     find = jax.jit(jax.vmap(lambda image: detector.detect(params, image)[..., 0] > 0))
     material = cutouts.harvest(clips, np.stack([find(clip) for clip in clips]))
     rest = dataclasses.replace(stage, steps=stage.steps - motion.steps)
-    return _learn_collages(run, rest, params, material)
+    areas = np.sum(material.cutouts.level > 0, axis=(1, 2))
+    things = {"least_area": np.float32(_LEAST_AREA * np.quantile(areas, 0.1))}
+    return _learn_collages(run, rest, params, material) | {"things": things}
