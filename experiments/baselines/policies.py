@@ -65,7 +65,8 @@ def state_policy(params: Any, camera: Camera, model: Model, config: PlanConfig) 
         images, plans = worlds.images(), []
         for table in tables:
             if table not in memories:
-                memories[table] = true_shapes(worlds.boxes[table]), progress.Memory.fresh()
+                boxes = worlds.boxes[table]
+                memories[table] = true_shapes(boxes), progress.Memory.fresh(len(boxes))
             shapes, memory = memories[table]
             now = Sight(images[table], worlds.poses[table], worlds.boxes[table])
             seed = int(seeds.integers(2**31))

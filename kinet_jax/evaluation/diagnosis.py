@@ -63,9 +63,9 @@ def measure(model: Model, episodes: Iterable[Episode], actions: np.ndarray) -> d
 def _watch(model: Model, episode: Episode, shuffled: np.ndarray) -> _Steps:
     images, actions = episode
     rows = []
-    after = jitted.encode(model, images[0])
+    states = jitted.encode_episode(model, episode)
     for time, push in enumerate(actions):
-        before, after = after, jitted.encode(model, images[time + 1])
+        before, after = states[time : time + 2]
         found = jitted.match(before, after, nearby=True)
         end, outlines = np.asarray(found.position), jitted.outline_places(before)
         errors = [

@@ -84,8 +84,7 @@ def foresee(model: Model, episode: Episode, truth: Truth, key: jax.Array) -> For
     horizon = max(HORIZONS)
     actions = np.pad(episode.actions, [(0, horizon), (0, 0)], mode="edge")
     steps = []
-    for time, image in enumerate(episode.images[:-1]):
-        keypoints = jitted.encode(model, image)
+    for time, keypoints in enumerate(jitted.encode_episode(model, episode)[:-1]):
         keys = jax.random.split(jax.random.fold_in(key, time), futures.SAMPLES)
         path = jitted.rollout(model, keypoints, actions[time : time + horizon]).position
         samples = jitted.sample_futures(model, keypoints, actions[time], keys).position

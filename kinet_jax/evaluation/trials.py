@@ -132,4 +132,4 @@ class PlannerPolicy:
         seeds = np.random.SeedSequence(self._seed).generate_state(len(goal_images)) >> 1
         self._worlds = worlds
         self._planners = [Planner(*self._settings, int(seed)) for seed in seeds]
-        self._goals = list(map(Planner.encode, self._planners, goal_images))
+        self._goals = goal_images

@@ -4,13 +4,15 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from kinet_jax.model import geometry
 from kinet_jax.model.keypoints import Keypoints
 
 _COARSE_POINTS = 16
-# Outline points within about this many radii of the nearest are blended.
-_BLEND = 0.2
+# In grains.
+_STATIONS = np.array([[-4], [-1.35], [1.35], [4]], np.float32)
+_STATION_WIDTH = 2.1
 
 
 class Contact(NamedTuple):
@@ -25,7 +27,7 @@ def touch(node: Keypoints, probe: jax.Array) -> Contact:
     local = geometry.seen_along(probe - node.position, heading)
     (x, y), (normal_x, normal_y) = node.outline.T, node.normals.T
     squared = (x - local[0]) ** 2 + (y - local[1]) ** 2
-    excess = (squared - jax.lax.stop_gradient(squared.min())) / (_BLEND * node.radius) ** 2
+    excess = (squared - jax.lax.stop_gradient(squared.min())) / node.grain**2
     weights = jnp.maximum(1 - excess, 0) ** 2
     sums = jnp.stack([x, y, normal_x, normal_y, jnp.ones_like(x)]) @ weights
     place, normal = sums[:2] / sums[4], sums[2:4] / sums[4]
@@ -34,6 +36,24 @@ def touch(node: Keypoints, probe: jax.Array) -> Contact:
         geometry.turn(geometry.unit(normal), heading),
         geometry.length(normal),
     )
+
+
+def relief(node: Keypoints, place: jax.Array, normal: jax.Array) -> jax.Array:
+    """The lie of an outline to either side of a contact [12]; `normal` points outwards.
+
+    At each of four stations along the tangent: how much outline there is, how high it stands
+    and how it slopes. This shows a corner that is near, or a second point about to touch.
+    """
+    node, place, normal = jax.lax.stop_gradient((node, place, normal))
+    origin = geometry.rotate(place - node.position, -node.angle)
+    cos, sin = geometry.rotate(normal, -node.angle)
+    (x, y), (normal_x, normal_y) = node.outline.T, node.normals.T
+    x, y = (x - origin[0]) / node.grain, (y - origin[1]) / node.grain
+    height, along = cos * x + sin * y, cos * y - sin * x
+    weights = jnp.maximum(1 - ((along - _STATIONS) ** 2 + 0.5 * height**2) / _STATION_WIDTH**2, 0)
+    values = jnp.stack([jnp.ones_like(x), height, 2 * (cos * normal_y - sin * normal_x)])
+    sums = weights @ values.T
+    return (sums / (sums[:, :1] + 0.5)).ravel()
 
 
 def _coarse(node: Keypoints) -> jax.Array:
@@ -77,7 +97,7 @@ def outline_coordinates(keypoints: Keypoints) -> tuple[jax.Array, jax.Array]:
 def first_touch(keypoints: Keypoints, tool_radius: jax.Array) -> jax.Array:
     """Where along x [K] a tool that runs along the x axis first meets each keypoint, or inf."""
     x, y = outline_coordinates(keypoints)
-    reach = tool_radius + _BLEND / 2 * keypoints.radius[:, None]
+    reach = tool_radius + keypoints.grain[:, None] / 2
     hit = keypoints.present[:, None] & (jnp.abs(y) < reach)
     return jnp.where(hit, x - tool_radius, jnp.inf).min(axis=1)
 

@@ -45,7 +45,9 @@ def _cues(image: jax.Array) -> jax.Array:
     def sides(field: jax.Array, axis: int) -> tuple[jax.Array, jax.Array]:
         margins = [(int(each == axis),) * 2 for each in range(-field.ndim, 0)]
         padded = jnp.pad(field, margins, mode="edge")
-        return jax.lax.slice_in_dim(padded, 0, -2, 1, axis), jax.lax.slice_in_dim(padded, 2, None, 1, axis)
+        return jax.lax.slice_in_dim(padded, 0, -2, 1, axis), jax.lax.slice_in_dim(
+            padded, 2, None, 1, axis
+        )
 
     # A rim that fades into the table keeps its hue; where two paints meet, the hue turns.
     step = turn = jnp.zeros_like(contrast)

@@ -17,26 +17,39 @@ _GALLERY_SIZE = 32
 _DOUBTFUL_SEAMS = 6  # Every way of closing this many is tried.
 # How far two views of one thing differ: in log area, and in each channel of relative colour.
 _LOOK_NOISE = np.array([0.17, 0.2, 0.2, 0.2], np.float32)
-# Log odds for a group that looks like a thing in the gallery, and for one that does not.
-_KNOWN, _UNKNOWN = 2.5, -0.7
+# Log odds for a group that is like nothing in the gallery, and what is added for a likeness: more
+# if that region has moved as one, as two things that merely touch seldom do.
+_UNKNOWN, _KNOWN, _TRAVELLED = -0.7, 2.5, 4.0
+_SAME = 0.8  # The likeness above which a region is one that the gallery has.
+_TAIL = 4.0
+
+
+class Region(NamedTuple):
+    looks: jax.Array  # [..., 4]: log area and colour.
+    place: jax.Array  # [..., 2]: in pixels.
 
 
 class Gallery(NamedTuple):
-    looks: jax.Array  # [G, 4]: the log area and the colour of regions that have stood alone.
+    regions: Region  # [G]: those that have stood alone, where they first did.
+    travelled: jax.Array  # bool [G]: seen again, far from there.
     count: jax.Array  # []: how many were ever added; the oldest give way.
+    most: jax.Array  # []: the most regions in one picture; there are at least so many things.
 
     @classmethod
     def empty(cls) -> "Gallery":
-        return cls(*jax.device_put((np.zeros((_GALLERY_SIZE, 4), np.float32), np.int32(0))))
+        regions = Region(*(np.zeros((_GALLERY_SIZE, size), np.float32) for size in (4, 2)))
+        return jax.device_put(cls(regions, np.zeros(_GALLERY_SIZE, bool), *np.zeros(2, "i")))
 
-    def likeness(self, looks: jax.Array) -> jax.Array:
-        """From 0 to 1 [...]: how well the nearest entry matches looks [..., 4]."""
+    def compare(self, regions: Region) -> tuple[jax.Array, jax.Array]:
+        """How like [..., G] each entry each region is, from 0 to 1, and whether far from it."""
         squared = sum(
-            ((looks[..., index, None] - self.looks[:, index]) / noise) ** 2
+            ((regions.looks[..., index, None] - self.regions.looks[:, index]) / noise) ** 2
             for index, noise in enumerate(_LOOK_NOISE)
         )
+        x, y = (regions.place[..., axis, None] - self.regions.place[:, axis] for axis in (0, 1))
         filled = jnp.arange(_GALLERY_SIZE) < self.count
-        return jnp.exp(-jnp.where(filled, squared, jnp.inf).min(axis=-1) / 2)
+        far = x**2 + y**2 > 4 * jnp.exp(self.regions.looks[:, 0])
+        return filled / (1 + (squared / _TAIL) ** 2), far
 
 
 def _connect(links: jax.Array) -> jax.Array:
@@ -47,25 +60,35 @@ def _connect(links: jax.Array) -> jax.Array:
     return joined
 
 
-def _groups(joined: jax.Array, totals: jax.Array) -> tuple[jax.Array, jax.Array]:
-    """The looks [..., M, 4] of each piece's group, and whether it is the first piece of one."""
-    area, colour = jnp.split(joined @ totals, [1], axis=-1)
+def _groups(joined: jax.Array, totals: jax.Array) -> tuple[Region, jax.Array]:
+    """The region [..., M] of each piece's group, and whether the piece is the first of it."""
+    area, colour, place = jnp.split(joined @ totals, [1, 4], axis=-1)
     first = ~jnp.any(jnp.tril(joined, -1) > 0, axis=-1) & (area[..., 0] > 0)
-    return jnp.concatenate([jnp.log(area + 1e-6), colour / (area + 1e-6)], axis=-1), first
+    area += 1e-6
+    return Region(jnp.concatenate([jnp.log(area), colour / area], axis=-1), place / area), first
 
 
 def note(gallery: Gallery, pieces: Pieces, totals: jax.Array) -> Gallery:
     """Adds the regions of a picture that are new to the gallery; `totals` are as in `group`."""
-    looks, first = _groups(_connect(pieces.touching), totals)
-    new = first & (gallery.likeness(looks) < 0.7)
+    regions, first = _groups(_connect(pieces.touching), totals)
+    likeness, far = gallery.compare(regions)
+    same = first[:, None] & (likeness > _SAME)
+    new = first & ~same.any(axis=1)
     slots = jnp.where(new, (gallery.count + jnp.cumsum(new) - 1) % _GALLERY_SIZE, _GALLERY_SIZE)
-    return Gallery(gallery.looks.at[slots].set(looks, mode="drop"), gallery.count + new.sum())
+    return Gallery(
+        jax.tree.map(
+            lambda old, add: old.at[slots].set(add, mode="drop"), gallery.regions, regions
+        ),
+        (gallery.travelled | (same & far).any(axis=0)).at[slots].set(False, mode="drop"),
+        gallery.count + new.sum(),
+        jnp.maximum(gallery.most, first.sum()),
+    )
 
 
 def group(pieces: Pieces, totals: jax.Array, gallery: Gallery, count: int) -> jax.Array:
     """The likeliest `count` keypoint maps [count, H, W], largest first; spare ones are empty.
 
-    `totals` [M, 4] hold each piece's area, and its colour times its area.
+    `totals` [M, 6] hold each piece's area, and its colour and place times its area.
     """
     size = len(totals)
     borders = jnp.triu(pieces.touching)
@@ -76,10 +99,11 @@ def group(pieces: Pieces, totals: jax.Array, gallery: Gallery, count: int) -> ja
     links = borders & (flipped ^ (pieces.seam < 0))
     joined = _connect(links | links.mT)
 
-    looks, first = _groups(joined, totals)
-    familiarity = _UNKNOWN + (_KNOWN - _UNKNOWN) * gallery.likeness(looks)
+    regions, first = _groups(joined, totals)
+    likeness, far = gallery.compare(regions)
+    familiarity = _UNKNOWN + (likeness * (_KNOWN + _TRAVELLED * (gallery.travelled | far))).max(-1)
     scores = jnp.sum(first * familiarity, axis=1) * (gallery.count > 0)
     best = jnp.argmax(scores - jnp.sum(joined * borders * pieces.seam, axis=(1, 2)))
-    _, chosen = jax.lax.top_k(jnp.where(first[best], looks[best, :, 0], -jnp.inf), count)
+    _, chosen = jax.lax.top_k(jnp.where(first[best], regions.looks[best, :, 0], -jnp.inf), count)
     members = (joined[best] * first[best][:, None])[chosen]
     return jnp.einsum("km,mhw->khw", members, pieces.maps, precision="highest")

@@ -50,6 +50,7 @@ class _Edge(NamedTuple):
     place: jax.Array
     normal: jax.Array  # Into the receiver.
     gap: jax.Array
+    reliefs: jax.Array  # Of the sender, then of the receiver.
 
 
 def _depth(overlap: jax.Array, pixel: jax.Array) -> jax.Array:
@@ -91,13 +92,18 @@ def edges_between(keypoints: Keypoints) -> _Edge:
         + 1e-3 * (first.normal - second.normal)
     )
     apart = second.place - first.place
-    far = geometry.length(apart) - 0.3 * jnp.maximum(
-        *keypoints.radius[np.stack([senders, receivers])]
+    far = geometry.length(apart) - 1.5 * jnp.maximum(
+        *keypoints.grain[np.stack([senders, receivers])]
     )
     gap = jnp.where(far > 0, geometry.length(apart), jnp.sum(apart * normal, axis=-1))
     both = keypoints.present[senders] & keypoints.present[receivers]
     gap = jnp.where(both, gap, 1e3 * keypoints.radius.max())
-    return _Edge((first.place + second.place) / 2, normal, gap)
+    relief = jax.vmap(contacts.relief)
+    reliefs = [
+        relief(keypoints.take(senders), first.place, normal),
+        relief(keypoints.take(receivers), second.place, -normal),
+    ]
+    return _Edge((first.place + second.place) / 2, normal, gap, jnp.stack(reliefs, axis=1))
 
 
 class InteractionNetwork(nn.Module):
@@ -120,7 +126,7 @@ class InteractionNetwork(nn.Module):
         Returns twists [N, 3], and the adjacency logits and the gaps of `node_pairs`.
         """
         pixel = calibration.pixel
-        edge_network = Mlp(self.config.edge_width, 7, name="edge")
+        edge_network = Mlp(self.config.edge_width, 8, name="edge")
 
         def update_edge(edge: _Edge, sender: _Node, receiver: _Node, _: None) -> jax.Array:
             def local(vectors: jax.Array) -> jax.Array:
@@ -138,7 +144,11 @@ class InteractionNetwork(nn.Module):
                 *(local(vector) for end in ends for vector in (end.tool_lever, end.tool_normal)),
                 jnp.tanh(jnp.log(sender.radius / receiver.radius))[:, None],
                 jnp.tanh(overlap / pixel)[:, None],
+                jnp.tanh(edge.gap / pixel)[:, None],
+                edge.reliefs.reshape(len(overlap), -1),
             )
+            # Perceived outlines have rounded corners, and shrink where they touch.
+            overlap += jnp.tanh(output[:, 7]) * jnp.minimum(pixel, motion[:, 0] - 0.1 * pixel)
             logit = 3 * output[:, 6] + jnp.clip(4 * overlap / pixel, -8, 3)
             adjacency = nn.sigmoid(logit) if self.config.probabilistic else 1.0
             driven = geometry.length(receiver.tool_normal)
@@ -158,6 +168,7 @@ class InteractionNetwork(nn.Module):
                 jnp.tile(once.place, (2, 1)),
                 jnp.vstack([once.normal, -once.normal]),
                 jnp.tile(gap, 2),
+                jnp.vstack([once.reliefs, once.reliefs[:, ::-1]]),
             ),
             senders=pairs.T.ravel(),
             receivers=pairs.T[::-1].ravel(),
@@ -180,22 +191,24 @@ class InteractionNetwork(nn.Module):
             (along * stroke[1] - contact.place) * normal, -1
         )
         # A tangent runs on past the end of a side; the side does not.
-        reach = calibration.tool_radius + (stroke[1] - stroke[0]) / 2 + 0.1 * keypoints.radius
+        reach = calibration.tool_radius + (stroke[1] - stroke[0]) / 2 + keypoints.grain / 2
         overlap = jnp.minimum(
             overlap, 4 * (reach - geometry.length(along * stroke.mean() - contact.place)) + reach
         )
-        depth = keypoints.present * _depth(overlap, calibration.pixel)
         lever = geometry.seen_along(contact.place - keypoints.position, normal) / radius
         heading = geometry.seen_along(geometry.direction(keypoints.angle), normal)
         shape = geometry.turn(keypoints.moments[:, 2, 1:4], harmonics(heading, 4)[:, 1:])
-        output = Mlp(self.config.node_width, 6, name="node")(
+        output = Mlp(self.config.node_width, 7, name="node")(
             lever,
             geometry.seen_along(along, normal),
             3 * shape.reshape(len(lever), -1),
             5 * (1 - contact.flatness[:, None]),
-            2 * depth[:, None] / radius,
+            2 * jnp.maximum(overlap[:, None] / radius, -0.3),
             2 * (stroke[1] - stroke[0]) / radius,
+            jax.vmap(contacts.relief)(keypoints, contact.place, contact.normal),
         )
+        overlap += 0.3 * calibration.pixel * jnp.tanh(output[:, 6])
+        depth = keypoints.present * _depth(overlap, calibration.pixel)
         touching = jnp.tanh(depth / (0.1 * calibration.pixel))[:, None]
         return _Node(
             keypoints.position,

@@ -14,6 +14,7 @@ HARMONICS = 8
 _RINGS = np.array([0.5, 1.0, 1.5, 2.0])  # In radii of gyration.
 _PATCH = 36
 _RIM_CELLS = 160
+_COARSEST = 4.5  # Pixels of radius. A larger thing is no blurrier, or thin limbs would be lost.
 
 
 class Keypoints(NamedTuple):
@@ -26,10 +27,19 @@ class Keypoints(NamedTuple):
     angle: jax.Array  # [K]: radians turned since the picture.
     present: jax.Array  # bool [K]; spare keypoints are absent.
     radius: jax.Array  # [K]: the footprint's radius of gyration.
+    grain: jax.Array  # [K]: the length over which the outline is blended at a contact.
     outline: jax.Array  # [K, P, 2]: offsets from the centre; any prefix is evenly spread.
     normals: jax.Array  # [K, P, 2]: outwards.
     moments: jax.Array  # [K, rings, HARMONICS, 2]: the shape, in a form that is easy to turn.
     colour: jax.Array  # [K, 3]: relative to the table.
+
+    @classmethod
+    def absent(cls, count: int) -> "Keypoints":
+        """Room for `count` keypoints, none of them present."""
+        point, shape = (OUTLINE_POINTS, 2), (len(_RINGS), HARMONICS, 2)
+        shapes = [(2,), (), (), (), (), point, point, shape, (3,)]
+        blank = cls(*(jnp.ones((count, *each)) for each in shapes))
+        return blank._replace(present=jnp.zeros(count, bool))
 
     def take(self, index: jax.Array) -> "Keypoints":
         return jax.tree.map(lambda field: jnp.asarray(field)[index], self)
@@ -89,6 +99,7 @@ def _describe_one(
         angle=jnp.zeros(()),
         present=(footprint > 0.5).sum() * cell**2 > 3 * calibration.pixel**2,
         radius=radius,
+        grain=0.2 * jnp.minimum(radius, _COARSEST * calibration.pixel),
         outline=outline,
         normals=normals,
         moments=_moments(footprint, offsets / distance[..., None], distance / radius),

@@ -12,6 +12,8 @@ _TURNS = 48
 _SHAPE_NOISE = 0.04
 _COLOUR_NOISE = 0.08
 _SIZE_NOISE = 0.05
+# The misfit that is left is noise. A turn of a radian must lower it by this share to be believed.
+_DOUBT = 0.35
 _UNMATCHED = 1e4
 
 
@@ -40,7 +42,7 @@ def _align(first: jax.Array, second: jax.Array, reluctance: float) -> tuple[jax.
     dips = misfits - jnp.where(misfits <= jnp.minimum(before, after), (after - before) ** 2, 0) / (
         8 * bend
     )
-    best = jnp.argmin(dips * (1 + 0.1 * jnp.abs(turns)) + reluctance * jnp.abs(turns))
+    best = jnp.argmin(dips * (1 + _DOUBT * jnp.abs(turns)) + reluctance * jnp.abs(turns))
     return newton(newton(turns[best])), dips[best]
 
 
@@ -76,11 +78,13 @@ def match(keypoints: Keypoints, other: Keypoints, nearby: bool = False) -> Keypo
     )
 
 
-def pose_errors(keypoints: Keypoints, target: Keypoints, turn_weight: float = 1.0) -> jax.Array:
+def pose_errors(
+    keypoints: Keypoints, target: Keypoints, turn_weight: jax.Array | float = 1.0
+) -> jax.Array:
     """The RMS distance [K] between each footprint's points and their places in matched `target`."""
     shift = jnp.sum((keypoints.position - target.position) ** 2, axis=-1)
     swing = keypoints.radius * geometry.wrap(keypoints.angle - target.angle)
-    squared = shift + turn_weight * swing**2 + (1e-4 * keypoints.radius) ** 2
+    squared = shift + (turn_weight * swing) ** 2 + (1e-4 * keypoints.radius) ** 2
     return jnp.where(keypoints.present & target.present, jnp.sqrt(squared), 0)
 
 

@@ -7,12 +7,13 @@ import flax.struct
 import jax
 import jax.numpy as jnp
 
-from kinet_jax.model import contacts, detector, geometry, grouping, interaction
+from kinet_jax.model import contacts, detector, geometry, grouping, interaction, tracking
 from kinet_jax.model.calibration import Calibration
 from kinet_jax.model.config import ModelConfig
 from kinet_jax.model.grouping import Gallery
 from kinet_jax.model.keypoints import Keypoints, describe, footprint_area
 from kinet_jax.model.pieces import Pieces
+from kinet_jax.model.tracking import Past
 
 
 class ActionBounds(NamedTuple):
@@ -23,6 +24,7 @@ class ActionBounds(NamedTuple):
     shortest: jax.Array  # []
     longest: jax.Array  # []
     clearance: jax.Array  # []: from the start of a push to the nearest outline.
+    picture: jax.Array  # [2]: its width and height in pixels; pushes start in view.
 
 
 @flax.struct.dataclass
@@ -45,7 +47,7 @@ class View(NamedTuple):
 
     image: jax.Array  # [H, W, 3]: normalised.
     pieces: Pieces
-    totals: jax.Array  # [M, 4]: each piece's footprint area in pixels, and colour times that.
+    totals: jax.Array  # [M, 6]: as `grouping.group` takes them.
 
 
 def look(model: Model, image: jax.Array) -> View:
@@ -54,7 +56,8 @@ def look(model: Model, image: jax.Array) -> View:
     pieces = detector.find_pieces(model.params["detector"], image, model.config.num_keypoints)
     normalised = detector.normalise(image, detector.table_colour(image))
     area = footprint_area(sum(pieces.maps), model.calibration)[..., None]
-    totals = jnp.einsum("mhw,hwc->mc", pieces.maps, jnp.dstack([area, area * normalised]))
+    fields = jnp.dstack([jnp.ones_like(area), normalised, geometry.pixel_grid(*image.shape[:2])])
+    totals = jnp.einsum("mhw,hwc->mc", pieces.maps, area * fields)
     return View(normalised, pieces, totals)
 
 
@@ -63,30 +66,23 @@ def note(gallery: Gallery, view: View) -> Gallery:
     return grouping.note(gallery, view.pieces, view.totals)
 
 
-def encode_maps(model: Model, image: jax.Array | View, gallery: Gallery | None = None) -> jax.Array:
+def encode_maps(model: Model, image: jax.Array | View, past: Past | None = None) -> jax.Array:
     """The keypoint maps [K, H, W] behind `encode`."""
     view = image if isinstance(image, View) else look(model, image)
-    gallery = Gallery.empty() if gallery is None else gallery
-    return grouping.group(view.pieces, view.totals, gallery, model.config.num_keypoints)
+    gallery, expected = past or Past(Gallery.empty())
+    maps = grouping.group(view.pieces, view.totals, gallery, model.config.num_keypoints)
+    if expected is None:
+        return maps
+    return tracking.separate(maps, expected, gallery.most, model.calibration)
 
 
-def encode(model: Model, image: jax.Array | View, gallery: Gallery | None = None) -> Keypoints:
+def encode(model: Model, image: jax.Array | View, past: Past | None = None) -> Keypoints:
     """The keypoints of a preprocessed image [H, W, 3] in 0..255, or of its view.
 
-    A gallery from other pictures of the same things helps to tell them apart where they touch.
+    The `past` of the episode, from `follow`, helps to tell things apart where they touch.
     """
     view = image if isinstance(image, View) else look(model, image)
-    return describe(encode_maps(model, view, gallery), view.image, model.calibration)
-
-
-def encode_episode(model: Model, images: jax.Array) -> Keypoints:
-    """The keypoints [T, K] of images [T, H, W, 3], each seen in the light of those before it."""
-
-    def step(gallery: Gallery, image: jax.Array) -> tuple[Gallery, Keypoints]:
-        view = look(model, image)
-        return note(gallery, view), encode(model, view, gallery)
-
-    return jax.lax.scan(step, Gallery.empty(), images)[1]
+    return describe(encode_maps(model, view, past), view.image, model.calibration)
 
 
 def simulate(model: Model, nodes: Keypoints, push: jax.Array, latent: jax.Array) -> Motion:
@@ -168,3 +164,10 @@ def rollout(
 
     keys = None if key is None else jax.random.split(key, len(actions))
     return jax.lax.scan(step, keypoints, (actions, keys))[1]
+
+
+def follow(model: Model, past: Past, image: jax.Array, action: jax.Array) -> tuple[Past, Keypoints]:
+    """Reads the next image of an episode, as the planner would; `action` [4] comes after it."""
+    view = look(model, image)
+    keypoints = encode(model, view, past)
+    return Past(note(past.gallery, view), predict(model, keypoints, action)), keypoints

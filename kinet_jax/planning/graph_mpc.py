@@ -9,8 +9,9 @@ import jax.numpy as jnp
 
 from kinet_jax.model import matching, world
 from kinet_jax.model.keypoints import Keypoints
+from kinet_jax.model.tracking import Past
 from kinet_jax.model.world import Model, View
-from kinet_jax.planning import progress, pushes, sampling
+from kinet_jax.planning import costs, progress, pushes, sampling
 from kinet_jax.planning.config import PlanConfig
 from kinet_jax.planning.progress import Memory
 
@@ -44,14 +45,14 @@ def plan(
     Pass each plan's `memory` to the next call. Without it the planner cannot notice that it makes
     no progress. `config` is static under `jit`.
     """
-    memory = Memory.fresh() if memory is None else memory
-    view, gallery = world.look(model, image), memory.gallery
+    memory = Memory.fresh(model.config.num_keypoints) if memory is None else memory
+    view, gallery = world.look(model, image), memory.past.gallery
     if not isinstance(goal, Keypoints):
         goal_view = goal if isinstance(goal, View) else world.look(model, goal)
-        goal = world.encode(model, goal_view, world.note(gallery, view))
+        goal = world.encode(model, goal_view, Past(world.note(gallery, view)))
         gallery = world.note(gallery, goal_view)
-    keypoints = world.encode(model, view, gallery)
-    memory = memory._replace(gallery=world.note(gallery, view))
+    keypoints = world.encode(model, view, Past(gallery, memory.past.expected))
+    memory = memory._replace(past=Past(world.note(gallery, view)))
     predict = functools.partial(world.predict, model)
     return decide(model, keypoints, goal, memory, key, config, predict)
 
@@ -69,15 +70,18 @@ def decide(
     target = matching.match(keypoints, goal)
     errors = matching.pose_errors(keypoints, target)
     memory = progress.remember(model, memory, errors)
-    pixel = model.calibration.pixel
 
     def step(future: _Future, control: jax.Array) -> _Future:
         push, allowed = pushes.to_push(model, future.keypoints, control)
         return _Future(predict(future.keypoints, push), push, allowed)
 
+    def remaining(nodes: Keypoints) -> jax.Array:
+        return (
+            costs.work_left(nodes, target, progress.turn_weight(memory)) / model.calibration.pixel
+        )
+
     def cost(futures: _Future) -> jax.Array:
-        left = jax.vmap(matching.pose_errors, (0, None))(futures.keypoints, target)
-        gains = jnp.sum((left - errors) * (left + errors), axis=1) / pixel**2
+        gains = jax.vmap(remaining)(futures.keypoints) - remaining(keypoints)
         return jnp.where(futures.allowed.all(), gains[-1] + 0.1 * gains.mean(), jnp.inf)
 
     problem = sampling.Problem(
@@ -94,5 +98,8 @@ def decide(
     status = progress.status(model, memory, errors, all_matched, jnp.isfinite(best.cost))
     moving = status == progress.MOVING
     action = jnp.where(moving, futures.push[0], pushes.idle_push(model, keypoints))
-    memory = memory._replace(pushed=moving)
+    expected = jax.tree.map(
+        lambda ahead, now: jnp.where(moving, ahead[0], now), futures.keypoints, keypoints
+    )
+    memory = memory._replace(pushed=moving, past=Past(memory.past.gallery, expected))
     return Plan(action, status, errors, keypoints, target, futures.keypoints, memory)

@@ -68,7 +68,7 @@ class Planner:
 
     def reset(self) -> None:
         """Begins a new episode."""
-        self._count, self._memory = 0, Memory.fresh()
+        self._count, self._memory = 0, Memory.fresh(self.model.config.num_keypoints)
 
     def encode(self, image: np.ndarray) -> Keypoints:
         """The keypoints of a raw frame; move them to make a goal."""

@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from kinet_jax.model.grouping import Gallery
+from kinet_jax.model.tracking import Past
 from kinet_jax.model.world import Model
 
 Status = Literal["moving", "done", "stuck"]
@@ -20,19 +20,21 @@ _CLOSE = 0.5
 _SETTLING = 0.04
 _PATIENCE = 25  # Pushes without progress before the planner gives up.
 
+_TURN_PATIENCE = 6
+
 
 class Memory(NamedTuple):
     lowest: jax.Array  # []: the least summed error so far.
     latest: jax.Array  # []: the summed error at the last decision.
     stalled: jax.Array  # []: decisions since `lowest` fell.
     pushed: jax.Array  # bool []: whether the last action was meant to move something.
-    gallery: Gallery
+    past: Past
 
     @classmethod
-    def fresh(cls) -> "Memory":
+    def fresh(cls, num_keypoints: int) -> "Memory":
         """The memory at the start of an episode."""
         fields = (np.float32(np.inf), np.float32(np.inf), np.int32(0), np.bool_(False))
-        return cls(*jax.device_put(fields), Gallery.empty())
+        return cls(*jax.device_put(fields), Past.empty(num_keypoints))
 
 
 def remember(model: Model, memory: Memory, errors: jax.Array) -> Memory:
@@ -47,6 +49,11 @@ def remember(model: Model, memory: Memory, errors: jax.Array) -> Memory:
         latest=total,
         stalled=jnp.where(afresh, 0, memory.stalled + 1),
     )
+
+
+def turn_weight(memory: Memory) -> jax.Array:
+    """How much turns count. When nothing improves, a turn may be misread; places then come first."""
+    return jnp.where(memory.stalled < _TURN_PATIENCE, 1.0, 0.15)
 
 
 def status(

@@ -19,6 +19,13 @@ _RUN_UPS = (1.1, 1.5, 2.3)
 _IDLE_GRID = 5
 
 
+def _in_view(model: Model, places: jax.Array) -> jax.Array:
+    """Whether the camera sees all round places [N, 2]; a thing may reach out of the picture."""
+    around = model.bounds.clearance * geometry.direction(jnp.arange(6) * jnp.pi / 3)
+    pixels = model.calibration.pixels(places[:, None] + around)
+    return jnp.all((pixels >= 0) & (pixels <= model.bounds.picture - 1), axis=(1, 2))
+
+
 def to_push(model: Model, keypoints: Keypoints, control: jax.Array) -> tuple[jax.Array, jax.Array]:
     """The push [4] that a control stands for, and whether it is in bounds and starts clear."""
     bounds, tool_radius = model.bounds, model.calibration.tool_radius
@@ -39,7 +46,7 @@ def to_push(model: Model, keypoints: Keypoints, control: jax.Array) -> tuple[jax
 
     room = jax.vmap(contacts.clearance, (None, 0))(keypoints, pushes[:, :2])
     in_bounds = jnp.all((pushes >= bounds.low) & (pushes <= bounds.high), axis=1)
-    allowed = in_bounds & (room >= bounds.clearance)
+    allowed = in_bounds & (room >= bounds.clearance) & _in_view(model, pushes[:, :2])
     return pushes[jnp.argmax(allowed)], allowed.any() & node.present[0]
 
 
@@ -50,7 +57,8 @@ def idle_push(model: Model, keypoints: Keypoints) -> jax.Array:
     high = jnp.minimum(bounds.high[:2], bounds.high[2:])
     grid = (geometry.pixel_grid(_IDLE_GRID, _IDLE_GRID).reshape(-1, 2) + 0.3) / (_IDLE_GRID - 0.5)
     starts = low + grid * (high - low)
-    start = starts[jnp.argmax(jax.vmap(contacts.clearance, (None, 0))(keypoints, starts))]
+    room = jax.vmap(contacts.clearance, (None, 0))(keypoints, starts)
+    start = starts[jnp.argmax(jnp.where(_in_view(model, starts), room, -jnp.inf))]
     end = start + bounds.shortest * geometry.unit((low + high) / 2 - start)
     return jnp.clip(jnp.concatenate([start, end]), bounds.low, bounds.high)
 

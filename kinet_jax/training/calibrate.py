@@ -27,7 +27,7 @@ def _sight(data: Dataset, params: detector.Params, count: int) -> _Sightings:
     @jax.jit
     def look(image: jax.Array, before: jax.Array) -> tuple[jax.Array, ...]:
         pieces = detector.find_pieces(params, image, count)
-        totals = pieces.maps.sum(axis=(1, 2))[:, None] * jnp.ones(4)
+        totals = pieces.maps.sum(axis=(1, 2))[:, None] * jnp.ones(6)
         maps = grouping.group(pieces, totals, grouping.Gallery.empty(), count)
         areas = maps.sum(axis=(1, 2))
         fresh = jnp.sum(maps * (before < 0.2), axis=(1, 2)) / (areas + 1)

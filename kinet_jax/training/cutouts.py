@@ -13,6 +13,7 @@ _MAX_CUTOUTS = 1024
 _MIN_PIXELS = 9
 # A scene has cast shadows when they make up this share of its typical moving region.
 _SHADOW_SHARE = 0.04
+_PATCHY = 18.0  # Levels of colour, RMS.
 _SQUARE = np.ones((2, 2), bool)
 
 
@@ -22,11 +23,20 @@ class Cutouts(NamedTuple):
     outline: np.ndarray  # [N, OUTLINE_POINTS, 2]: x and y in pixels from the middle.
 
 
+class Style(NamedTuple):
+    """What the recording is like, so that collages can be like it."""
+
+    extent: float  # The root of a typical thing's area, in pixels.
+    patchy_share: float  # Of things that have more than one hue.
+    has_shadows: bool
+    noise: float  # The typical difference between two pictures of bare table, in 0..255.
+
+
 class Material(NamedTuple):
     cutouts: Cutouts
     frames: np.ndarray  # uint8 [F, H, W, 3]: backdrops.
     coverage: np.ndarray  # int8 [F, H, W]: 1 on a thing, 0 on the table, -1 where unsure.
-    has_shadows: bool
+    style: Style
 
 
 class _Matte(NamedTuple):
@@ -67,7 +77,20 @@ def harvest(frames: np.ndarray, moving: np.ndarray) -> Material:
     ]
     if not things:
         raise KinetError("the keypoints collapsed: no moving thing lies wholly in the picture")
-    return Material(_cut(things[:_MAX_CUTOUTS]), np.stack(chosen), np.stack(coverages), has_shadows)
+    style = Style(
+        extent=float(np.sqrt(np.median([mask.sum() for _, mask in things]))),
+        patchy_share=float(np.mean([_is_patchy(*thing) for thing in things])),
+        has_shadows=has_shadows,
+        noise=float(np.median([np.median(matte.contrast) for matte in mattes])),
+    )
+    return Material(_cut(things[:_MAX_CUTOUTS]), np.stack(chosen), np.stack(coverages), style)
+
+
+def _is_patchy(frame: np.ndarray, mask: np.ndarray) -> bool:
+    """Whether a thing's colours differ by more than light and dark."""
+    colours = frame[ndimage.binary_erosion(mask)].astype(float)
+    spreads = np.linalg.svd(colours, compute_uv=False)
+    return len(spreads) > 1 and spreads[1] > _PATCHY * np.sqrt(len(colours))
 
 
 def _regions(mask: np.ndarray) -> np.ndarray:

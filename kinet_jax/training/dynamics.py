@@ -15,6 +15,7 @@ from kinet_jax.model import contacts, interaction, losses, world
 from kinet_jax.model.grouping import Gallery
 from kinet_jax.model.keypoints import Keypoints
 from kinet_jax.model.losses import Transition
+from kinet_jax.model.tracking import Past
 from kinet_jax.model.world import ActionBounds, Model
 from kinet_jax.training.loop import Stage, fit
 
@@ -26,7 +27,7 @@ def _step(
     model: Model, gallery: Gallery, before: Keypoints, push: jax.Array, image: jax.Array
 ) -> tuple[Gallery, Keypoints, Transition]:
     view = world.look(model, image)
-    after = world.encode(model, view, gallery)
+    after = world.encode(model, view, Past(gallery))
     return world.note(gallery, view), after, losses.observe(model, before, push, after)
 
 
@@ -35,8 +36,7 @@ def gather(model: Model, data: Dataset, episodes: Sequence[int], most: int) -> T
     total = min(most, sum(data.lengths[index] for index in episodes))
     # Without the other weights, every stage of training shares one compilation.
     model = jax.device_put(model.replace(params={"detector": model.params["detector"]}))
-    shapes = jax.eval_shape(world.encode, model, np.zeros((*data.preprocessing.shape, 3)))
-    nothing = jax.tree.map(lambda field: np.zeros(field.shape, field.dtype), shapes)
+    nothing = Keypoints.absent(model.config.num_keypoints)
     pool: Any = None
     filled = 0
     with tqdm(desc="finding keypoints", total=total, mininterval=1) as bar:
@@ -59,7 +59,8 @@ def gather(model: Model, data: Dataset, episodes: Sequence[int], most: int) -> T
     return pool
 
 
-def action_bounds(model: Model, pool: Transition) -> ActionBounds:
+def action_bounds(model: Model, pool: Transition, shape: tuple[int, int]) -> ActionBounds:
+    """The bounds of a pool's pushes, for pictures of `shape`: height and width."""
     lengths = np.linalg.norm(pool.push[:, 2:] - pool.push[:, :2], axis=1)
     few = jax.tree.map(lambda field: field[:2000], pool)
     clearances = np.asarray(jax.jit(jax.vmap(contacts.clearance))(few.nodes, few.push[:, :2]))
@@ -70,6 +71,7 @@ def action_bounds(model: Model, pool: Transition) -> ActionBounds:
         np.quantile(lengths, 0.001),
         np.quantile(lengths, 0.999),
         max(float(np.quantile(clearances, 0.02, method="lower")), float(safe)),
+        shape[::-1],
     )
     return ActionBounds(*(jnp.asarray(bound, jnp.float32) for bound in bounds))
 

@@ -13,13 +13,12 @@ from kinet_jax.data.store import Dataset
 from kinet_jax.errors import KinetError
 from kinet_jax.model import detector
 from kinet_jax.model.detector import Detector, Params
-from kinet_jax.training import collage, cutouts
+from kinet_jax.training import collage, crops, cutouts
 from kinet_jax.training.loop import Stage, fit
 from kinet_jax.training.step import Diagnostics
 
 _CLIPS = 320
 _FRAMES_PER_CLIP = 4
-_CROP = 40
 _BATCH = 16
 _MAX_COLLAGES = 24_000
 # What a covered pixel costs, as a share of a changed pixel that nothing covers. It is low
@@ -50,17 +49,6 @@ def _changes(pair: np.ndarray) -> np.ndarray:
     return difference > max(0.12 * float(first.mean()), 4 * float(np.median(difference)), 8)
 
 
-def _stack(rows: list[tuple]) -> tuple:
-    return tuple(map(np.stack, zip(*rows, strict=True)))
-
-
-def _window(rng: np.random.Generator, centre: np.ndarray, shape: tuple[int, ...]) -> tuple:
-    """Slices of a square crop around a point near `centre` (row, column)."""
-    size = min(_CROP, *shape)
-    corner = np.clip(centre - rng.integers(size, size=2), 0, np.array(shape) - size)
-    return tuple(slice(start, start + size) for start in corner)
-
-
 def motion_loss(params: Params, batch: tuple, key: jax.Array) -> tuple[jax.Array, Diagnostics]:
     """Reconstruction: outside the keypoint maps, one frame must give another of its episode.
 
@@ -85,45 +73,17 @@ def _learn_motion(run: Path, stage: Stage, clips: np.ndarray) -> Params:
         raise KinetError("nothing moves in the training episodes, so there is nothing to learn")
 
     def sample(rng: np.random.Generator) -> tuple:
-        crops = []
+        rows = []
         for index in rng.choice(active, _BATCH // 2):
             changed = changes[index]
             near = changed if rng.random() < 0.7 else np.ones_like(changed)
             centre = np.array(np.unravel_index(rng.choice(np.flatnonzero(near)), near.shape))
-            window = _window(rng, centre, near.shape)
-            crops.append((pairs[index][:, *window], tables[index], changed[window]))
-        return _stack(crops)
+            window = crops.window(rng, centre, near.shape)
+            rows.append((pairs[index][:, *window], tables[index], changed[window]))
+        return crops.stack(rows)
 
     params = jax.jit(Detector().init)(jax.random.key(stage.seed), jnp.zeros((8, 8, 3)))
     return fit(run, stage, motion_loss, params, sample)
-
-
-def _make_collages(material: cutouts.Material, count: int, seed: int) -> tuple:
-    """Collages [count] in uint8, and the table colour [count, 3] of each one's frame."""
-    tables = np.asarray(jax.jit(jax.vmap(detector.table_colour))(material.frames))
-    shape = material.coverage.shape[1:]
-    rng = np.random.default_rng(seed)
-
-    @jax.jit
-    @jax.vmap
-    def compose(backdrop: collage.Backdrop, pieces: cutouts.Cutouts, number: jax.Array) -> tuple:
-        key = jax.random.fold_in(jax.random.key(seed), number)
-        image, targets, known = collage.compose(backdrop, pieces, material.has_shadows, key)
-        as_bytes = (jnp.round(field).astype(jnp.uint8) for field in (image, 255 * targets))
-        return *as_bytes, known, backdrop.table
-
-    batches = []
-    for first in tqdm(range(0, count, _BATCH), "making collages", mininterval=1):
-        backdrops = []
-        for index in rng.integers(len(tables), size=_BATCH):
-            window = _window(rng, rng.integers(shape), shape)
-            frame, coverage = material.frames[index], material.coverage[index]
-            backdrops.append((frame[window], coverage[window], tables[index]))
-        chosen = rng.integers(len(material.cutouts.level), size=(_BATCH, collage.PIECES))
-        pieces = cutouts.Cutouts(*(field[chosen] for field in material.cutouts))
-        backdrop = collage.Backdrop(*_stack(backdrops))
-        batches.append(jax.device_get(compose(backdrop, pieces, first + np.arange(_BATCH))))
-    return tuple(map(np.concatenate, zip(*batches, strict=True)))
 
 
 def collage_loss(params: Params, batch: tuple, key: jax.Array) -> tuple[jax.Array, Diagnostics]:
@@ -139,8 +99,10 @@ def collage_loss(params: Params, batch: tuple, key: jax.Array) -> tuple[jax.Arra
 
 
 def _learn_collages(run: Path, stage: Stage, params: Params, material: cutouts.Material) -> Params:
-    # A collage costs twice as much to make as to learn from, so each is used several times.
-    pool = _make_collages(material, min(stage.steps * _BATCH // 5, _MAX_COLLAGES), stage.seed)
+    # A collage costs as much to make as to learn from, so each is used several times.
+    pool = collage.make_collages(
+        material, min(stage.steps * _BATCH // 5, _MAX_COLLAGES), stage.seed
+    )
 
     def sample(rng: np.random.Generator) -> tuple:
         index = rng.integers(len(pool[0]), size=_BATCH)

@@ -4,6 +4,7 @@ import dataclasses
 from pathlib import Path
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from kinet_jax import runs
@@ -45,13 +46,13 @@ def _learn(data: Dataset, out: Path, config: TrainConfig) -> Model:
     clips = perception.sample_clips(data, config.seed)
     detector = perception.train_detector(out, stage("detector", config.detector_steps), clips)
     calibration = calibrate.calibrate(data, detector, config.model.num_keypoints)
-    unknown = ActionBounds(*jax.device_put([np.zeros(4, "f")] * 2 + [np.zeros((), "f")] * 3))
+    unknown = ActionBounds(*(jnp.zeros(shape) for shape in (4, 4, (), (), (), 2)))
     model = Model({"detector": detector}, calibration, unknown, config.model)
     model = decoding.train_decoder(out, stage("decoder", config.decoder_steps), model, clips)
 
     episodes = np.random.default_rng(config.seed).permutation(data.split("train")).tolist()
     pool = dynamics.gather(model, data, episodes, config.max_pushes)
-    bounds = dynamics.action_bounds(model, pool)
+    bounds = dynamics.action_bounds(model, pool, data.preprocessing.shape)
     model = dynamics.train_dynamics(
         out, stage("dynamics", config.dynamics_steps), model, pool, config.contrastive_weight
     )
