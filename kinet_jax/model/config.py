@@ -10,8 +10,8 @@ class ModelConfig:
     num_keypoints: int = 6  # The most things that one picture can hold; can be raised later.
     graph_size: int = 3  # How many keypoints, the nearest to a push, that push can move.
     rounds: int = 5  # Rounds of messages for each push.
-    node_width: int = 48  # Hidden units of the node network.
-    edge_width: int = 48  # Hidden units of the edge network.
+    node_width: int = 64  # Hidden units of the node network.
+    edge_width: int = 64  # Hidden units of the edge network.
     probabilistic: bool = True  # False drops the latents and the inferred adjacency.
 
     def __post_init__(self) -> None:

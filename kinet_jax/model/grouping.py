@@ -11,6 +11,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from kinet_jax.model import geometry
 from kinet_jax.model.pieces import Pieces
 
 _GALLERY_SIZE = 32
@@ -20,6 +21,8 @@ _LOOK_NOISE = np.array([0.17, 0.2, 0.2, 0.2], np.float32)
 # Log odds for a group that is like nothing in the gallery, and what is added for a likeness: more
 # if that region has moved as one, as two things that merely touch seldom do.
 _UNKNOWN, _KNOWN, _TRAVELLED = -0.7, 2.5, 4.0
+_EXTRA = -2.5  # For each thing beyond the most that have been seen apart.
+_SURE, _SURER = 1.0, 8.0  # The most log odds of a seam, and more for each unit of colour across it.
 _SAME = 0.8  # The likeness above which a region is one that the gallery has.
 _TAIL = 4.0
 
@@ -92,18 +95,22 @@ def group(pieces: Pieces, totals: jax.Array, gallery: Gallery, count: int) -> ja
     """
     size = len(totals)
     borders = jnp.triu(pieces.touching)
-    doubt = jnp.where(borders, -jnp.abs(pieces.seam), -jnp.inf).ravel()
+    colours = totals[:, 1:4] / (totals[:, :1] + 1e-6)
+    # A branch of one thing often passes for a seam; a change of colour seldom does.
+    seam = jnp.minimum(pieces.seam, _SURE + _SURER * geometry.length(colours[:, None] - colours))
+    doubt = jnp.where(borders, -jnp.abs(seam), -jnp.inf).ravel()
     doubtful = jax.nn.one_hot(jax.lax.top_k(doubt, _DOUBTFUL_SEAMS)[1], size * size)
     choices = np.array(list(itertools.product([0, 1], repeat=_DOUBTFUL_SEAMS)), np.float32)
     flipped = (choices @ doubtful).reshape(-1, size, size) > 0
-    links = borders & (flipped ^ (pieces.seam < 0))
+    links = borders & (flipped ^ (seam < 0))
     joined = _connect(links | links.mT)
 
     regions, first = _groups(joined, totals)
     likeness, far = gallery.compare(regions)
     familiarity = _UNKNOWN + (likeness * (_KNOWN + _TRAVELLED * (gallery.travelled | far))).max(-1)
     scores = jnp.sum(first * familiarity, axis=1) * (gallery.count > 0)
-    best = jnp.argmax(scores - jnp.sum(joined * borders * pieces.seam, axis=(1, 2)))
+    scores += _EXTRA * jnp.maximum(first.sum(axis=1) - gallery.most, 0) * (gallery.count > 0)
+    best = jnp.argmax(scores - jnp.sum(joined * borders * seam, axis=(1, 2)))
     _, chosen = jax.lax.top_k(jnp.where(first[best], regions.looks[best, :, 0], -jnp.inf), count)
     members = (joined[best] * first[best][:, None])[chosen]
     return jnp.einsum("km,mhw->khw", members, pieces.maps, precision="highest")

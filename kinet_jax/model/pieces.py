@@ -10,10 +10,10 @@ _MIN_PIXELS = 4
 # Pixels by which a piece grows from its core, to take in its soft rim and its side of a seam.
 _RIM = 3
 # A seam with one weak pixel would leak, so the cut is made at a low chance of a seam.
-_CUT = 0.15
+_CUT = 0.1
 _SPARE_PIECES = 4
 _LEAST_BORDER = 0.05
-CERTAIN = 20.0  # Log odds.
+_CERTAIN = 20.0  # Log odds.
 
 
 class Pieces(NamedTuple):
@@ -43,7 +43,7 @@ def cut(logits: jax.Array, count: int, least_area: jax.Array | float) -> Pieces:
     seam = jnp.log((closed + 1e-4) / (gaps + 1e-4))
     speck = (areas < least_area / 2) & ~touching.any(axis=1)
     return Pieces(
-        maps * ~speck[:, None, None], touching, jnp.where(absorbed | absorbed.T, -CERTAIN, seam)
+        maps * ~speck[:, None, None], touching, jnp.where(absorbed | absorbed.T, -_CERTAIN, seam)
     )
 
 

@@ -7,9 +7,9 @@ from kinet_jax.errors import require_at_least
 
 @dataclasses.dataclass(frozen=True)
 class PlanConfig:
-    candidates: int = 128  # Action sequences tried in each round of the search.
+    candidates: int = 64  # Action sequences tried in each round of the search.
     refinements: int = 2  # Further rounds, each sampled around the best so far.
-    elites: int = 8  # How many of the best are refined.
+    elites: int = 4  # How many of the best are refined.
     horizon: int = 1  # Pushes in each sequence; only the first is run.
 
     def __post_init__(self) -> None:

@@ -11,14 +11,17 @@ _DIRECTIONS = 24
 _HULL_POINTS = 16
 
 
-def work_left(keypoints: Keypoints, target: Keypoints, turn_weight: jax.Array) -> jax.Array:
+def work_left(
+    keypoints: Keypoints, target: Keypoints, priorities: jax.Array, turn_weight: jax.Array
+) -> jax.Array:
     """The path that all things have yet to travel to their poses in matched `target`.
 
     Lengths add and are not squared: squares favour the furthest thing at every push, which walks
     all of them into the middle of the table together.
     """
     straight = matching.pose_errors(keypoints, target, turn_weight)
-    return straight.sum() + detours(keypoints, target).sum()
+    shared = priorities[interaction.node_pairs(len(priorities))].mean(axis=1)
+    return priorities @ straight + shared @ detours(keypoints, target)
 
 
 def _overlaps(keypoints: Keypoints) -> jax.Array:

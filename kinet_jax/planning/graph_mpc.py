@@ -75,10 +75,10 @@ def decide(
         push, allowed = pushes.to_push(model, future.keypoints, control)
         return _Future(predict(future.keypoints, push), push, allowed)
 
+    weights = progress.priorities(model, memory, errors), progress.turn_weight(memory)
+
     def remaining(nodes: Keypoints) -> jax.Array:
-        return (
-            costs.work_left(nodes, target, progress.turn_weight(memory)) / model.calibration.pixel
-        )
+        return costs.work_left(nodes, target, *weights) / model.calibration.pixel
 
     def cost(futures: _Future) -> jax.Array:
         gains = jax.vmap(remaining)(futures.keypoints) - remaining(keypoints)

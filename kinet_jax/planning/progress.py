@@ -21,6 +21,8 @@ _SETTLING = 0.04
 _PATIENCE = 25  # Pushes without progress before the planner gives up.
 
 _TURN_PATIENCE = 6
+# When pushes stall, the things that are this far off take turns to count for more.
+_FAR, _STALL, _TURN_LENGTH, _PRIORITY = 1.5, 2, 10, 4.0
 
 
 class Memory(NamedTuple):
@@ -49,6 +51,14 @@ def remember(model: Model, memory: Memory, errors: jax.Array) -> Memory:
         latest=total,
         stalled=jnp.where(afresh, 0, memory.stalled + 1),
     )
+
+
+def priorities(model: Model, memory: Memory, errors: jax.Array) -> jax.Array:
+    """How much each keypoint counts [K]. One that is boxed in has to push the others aside."""
+    far = errors > _FAR * model.calibration.pixel
+    chosen = jnp.argsort(-errors)[memory.stalled // _TURN_LENGTH % jnp.maximum(far.sum(), 1)]
+    urgent = far & (jnp.arange(len(errors)) == chosen) & (memory.stalled >= _STALL)
+    return jnp.where(urgent, _PRIORITY, 1.0)
 
 
 def turn_weight(memory: Memory) -> jax.Array:

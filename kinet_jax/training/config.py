@@ -10,12 +10,12 @@ from kinet_jax.model.config import ModelConfig
 class TrainConfig:
     model: ModelConfig = ModelConfig()
     seed: int = 0  # The same seed and data give the same weights.
-    detector_steps: int = 8000  # Updates of the keypoint detector.
-    dynamics_steps: int = 4000  # Updates of the interaction network.
+    detector_steps: int = 10_000  # Updates of the keypoint detector.
+    dynamics_steps: int = 5000  # Updates of the interaction network.
     decoder_steps: int = 300  # Updates of the image decoder.
-    learning_rate: float = 4e-3  # The peak of each stage's cosine schedule.
+    learning_rate: float = 5e-3  # The peak of each stage's cosine schedule.
     contrastive_weight: float = 0.1  # 0 drops the contrastive loss.
-    max_pushes: int = 24_000  # The most training pushes whose keypoints are held in memory.
+    max_pushes: int = 16_000  # The most training pushes whose keypoints are held in memory.
 
     def __post_init__(self) -> None:
         require_at_least(self, seed=0, detector_steps=20, dynamics_steps=2, decoder_steps=2)

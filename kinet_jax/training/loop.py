@@ -40,7 +40,7 @@ class _Checkpoints(NamedTuple):
         if latest is None:
             return 0, state
         try:
-            restored = self.store.load_pytree(latest.step, state)
+            restored = self.store.load(latest.step, state)
         except Exception as error:  # Orbax passes on whatever its storage layer raises.
             raise KinetError(
                 f"the checkpoint in {self.folder} is damaged; delete that folder to redo the stage"
@@ -49,7 +49,7 @@ class _Checkpoints(NamedTuple):
 
     def save(self, step: int, state: Any) -> None:
         try:
-            self.store.save_pytree(step, state)
+            self.store.save(step, state)
         except ValueError as error:  # How TensorStore reports a full disk.
             cause = str(error).splitlines()[0][:200]
             raise KinetError(f"cannot write a checkpoint to {self.folder}: {cause}") from error

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from kinet_jax.model import geometry
 from kinet_jax.training import staging
 from kinet_jax.training.cutouts import Cutouts, Style
-from kinet_jax.training.staging import PIECES, Dice, Layer
+from kinet_jax.training.staging import Dice, Layer
 
 _BAND = 1.5  # Pixels.
 

@@ -1,6 +1,7 @@
 """Trains the detector from frames alone: first on what moves, then on collages of it."""
 
 import dataclasses
+import functools
 from pathlib import Path
 
 import jax
@@ -88,7 +89,8 @@ def _learn_motion(run: Path, stage: Stage, clips: np.ndarray) -> Params:
 
 def collage_loss(params: Params, batch: tuple, key: jax.Array) -> tuple[jax.Array, Diagnostics]:
     images, targets, known, tables = batch
-    exposure = jax.random.uniform(key, (len(images), 1), minval=0.65, maxval=1.2)
+    gains = jax.random.uniform(key, (len(images), 4))
+    exposure = (0.65 + 0.55 * gains[:, :1]) * (0.9 + 0.2 * gains[:, 1:])
     images = jax.vmap(detector.normalise)(images * exposure[:, None, None], tables * exposure)
     targets = targets / 255
     errors = optax.sigmoid_binary_cross_entropy(Detector().apply(params, images), targets)
@@ -99,14 +101,17 @@ def collage_loss(params: Params, batch: tuple, key: jax.Array) -> tuple[jax.Arra
 
 
 def _learn_collages(run: Path, stage: Stage, params: Params, material: cutouts.Material) -> Params:
-    # A collage costs as much to make as to learn from, so each is used several times.
-    pool = collage.make_collages(
-        material, min(stage.steps * _BATCH // 5, _MAX_COLLAGES), stage.seed
-    )
+    @functools.cache  # A stage that has finished before asks for no batch.
+    def pool() -> collage.Collage:
+        # A collage costs as much to make as to learn from, so each is used several times.
+        count = min(stage.steps * _BATCH // 5, _MAX_COLLAGES)
+        return collage.make_collages(material, count, stage.seed)
 
     def sample(rng: np.random.Generator) -> tuple:
-        index = rng.integers(len(pool[0]), size=_BATCH)
-        return tuple(field[index] for field in pool)
+        index = rng.integers(len(pool().table), size=_BATCH)
+        *pictures, tables = (field[index] for field in pool())
+        side = rng.choice([1, -1])
+        return *(picture[:, :, ::side] for picture in pictures), tables
 
     return fit(run, stage, collage_loss, params, sample)
 
