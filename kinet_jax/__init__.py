@@ -3,6 +3,8 @@
 Names load on first use, so that `kinet --help` does not wait for JAX.
 """
 
+# ruff: noqa: F401  (The imports are for type checkers.)
+
 import importlib
 from typing import TYPE_CHECKING, Any
 
@@ -12,10 +14,12 @@ if TYPE_CHECKING:
     from kinet_jax.model.keypoints import Keypoints
     from kinet_jax.model.losses import Transition, dynamics_loss, observe
     from kinet_jax.model.matching import graph_similarity, match
-    from kinet_jax.model.world import Model, encode, predict, predict_with_edges, rollout
+    from kinet_jax.model.tracking import Past
+    from kinet_jax.model.world import Model, encode, follow, predict, predict_with_edges, rollout
     from kinet_jax.planning.config import PlanConfig
     from kinet_jax.planning.graph_mpc import plan
     from kinet_jax.planning.planner import Planner
+    from kinet_jax.planning.progress import Memory
     from kinet_jax.planning.sampling import Problem, optimise
     from kinet_jax.runs import load
     from kinet_jax.training.step import train_step
@@ -26,10 +30,12 @@ _HOMES = {
     "model.keypoints": ("Keypoints",),
     "model.losses": ("Transition", "dynamics_loss", "observe"),
     "model.matching": ("graph_similarity", "match"),
-    "model.world": ("Model", "encode", "predict", "predict_with_edges", "rollout"),
+    "model.tracking": ("Past",),
+    "model.world": ("Model", "encode", "follow", "predict", "predict_with_edges", "rollout"),
     "planning.config": ("PlanConfig",),
     "planning.graph_mpc": ("plan",),
     "planning.planner": ("Planner",),
+    "planning.progress": ("Memory",),
     "planning.sampling": ("Problem", "optimise"),
     "runs": ("load",),
     "training.step": ("train_step",),

@@ -126,7 +126,7 @@ def _fields(owner: type, instance: Any) -> Iterator[_Field]:
             continue
         if instance is not dataclasses.MISSING:
             default = getattr(instance, field.name)
-        elif field.default_factory is not dataclasses.MISSING:
+        elif callable(field.default_factory):
             default = field.default_factory()
         else:
             default = field.default

@@ -35,13 +35,13 @@ class Region(NamedTuple):
 class Gallery(NamedTuple):
     regions: Region  # [G]: those that have stood alone, where they first did.
     travelled: jax.Array  # bool [G]: seen again, far from there.
-    count: jax.Array  # []: how many were ever added; the oldest give way.
+    added: jax.Array  # []: how many were ever added; the oldest give way.
     most: jax.Array  # []: the most regions in one picture; there are at least so many things.
 
     @classmethod
     def empty(cls) -> "Gallery":
-        regions = Region(*(np.zeros((_GALLERY_SIZE, size), np.float32) for size in (4, 2)))
-        return jax.device_put(cls(regions, np.zeros(_GALLERY_SIZE, bool), *np.zeros(2, "i")))
+        regions = Region(jnp.zeros((_GALLERY_SIZE, 4)), jnp.zeros((_GALLERY_SIZE, 2)))
+        return cls(regions, jnp.zeros(_GALLERY_SIZE, bool), jnp.zeros((), int), jnp.zeros((), int))
 
     def compare(self, regions: Region) -> tuple[jax.Array, jax.Array]:
         """How like [..., G] each entry each region is, from 0 to 1, and whether far from it."""
@@ -50,7 +50,7 @@ class Gallery(NamedTuple):
             for index, noise in enumerate(_LOOK_NOISE)
         )
         x, y = (regions.place[..., axis, None] - self.regions.place[:, axis] for axis in (0, 1))
-        filled = jnp.arange(_GALLERY_SIZE) < self.count
+        filled = jnp.arange(_GALLERY_SIZE) < self.added
         far = x**2 + y**2 > 4 * jnp.exp(self.regions.looks[:, 0])
         return filled / (1 + (squared / _TAIL) ** 2), far
 
@@ -77,13 +77,13 @@ def note(gallery: Gallery, pieces: Pieces, totals: jax.Array) -> Gallery:
     likeness, far = gallery.compare(regions)
     same = first[:, None] & (likeness > _SAME)
     new = first & ~same.any(axis=1)
-    slots = jnp.where(new, (gallery.count + jnp.cumsum(new) - 1) % _GALLERY_SIZE, _GALLERY_SIZE)
+    slots = jnp.where(new, (gallery.added + jnp.cumsum(new) - 1) % _GALLERY_SIZE, _GALLERY_SIZE)
     return Gallery(
         jax.tree.map(
             lambda old, add: old.at[slots].set(add, mode="drop"), gallery.regions, regions
         ),
         (gallery.travelled | (same & far).any(axis=0)).at[slots].set(False, mode="drop"),
-        gallery.count + new.sum(),
+        gallery.added + new.sum(),
         jnp.maximum(gallery.most, first.sum()),
     )
 
@@ -108,8 +108,8 @@ def group(pieces: Pieces, totals: jax.Array, gallery: Gallery, count: int) -> ja
     regions, first = _groups(joined, totals)
     likeness, far = gallery.compare(regions)
     familiarity = _UNKNOWN + (likeness * (_KNOWN + _TRAVELLED * (gallery.travelled | far))).max(-1)
-    scores = jnp.sum(first * familiarity, axis=1) * (gallery.count > 0)
-    scores += _EXTRA * jnp.maximum(first.sum(axis=1) - gallery.most, 0) * (gallery.count > 0)
+    scores = jnp.sum(first * familiarity, axis=1) * (gallery.added > 0)
+    scores += _EXTRA * jnp.maximum(first.sum(axis=1) - gallery.most, 0) * (gallery.added > 0)
     best = jnp.argmax(scores - jnp.sum(joined * borders * seam, axis=(1, 2)))
     _, chosen = jax.lax.top_k(jnp.where(first[best], regions.looks[best, :, 0], -jnp.inf), count)
     members = (joined[best] * first[best][:, None])[chosen]

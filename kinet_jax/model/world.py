@@ -27,8 +27,7 @@ class ActionBounds(NamedTuple):
     picture: jax.Array  # [2]: its width and height in pixels; pushes start in view.
 
 
-@flax.struct.dataclass
-class Model:
+class Model(flax.struct.PyTreeNode):
     """All that a trained run knows, as one pytree."""
 
     params: dict[str, Any]  # "detector", "interaction", "posterior" and "decoder".
@@ -55,7 +54,7 @@ def look(model: Model, image: jax.Array) -> View:
     chex.assert_shape(image, (None, None, 3))
     pieces = detector.find_pieces(model.params["detector"], image, model.config.num_keypoints)
     normalised = detector.normalise(image, detector.table_colour(image))
-    area = footprint_area(sum(pieces.maps), model.calibration)[..., None]
+    area = footprint_area(sum(pieces.maps, jnp.zeros(())), model.calibration)[..., None]
     fields = jnp.dstack([jnp.ones_like(area), normalised, geometry.pixel_grid(*image.shape[:2])])
     totals = jnp.einsum("mhw,hwc->mc", pieces.maps, area * fields)
     return View(normalised, pieces, totals)
@@ -92,7 +91,7 @@ def simulate(model: Model, nodes: Keypoints, push: jax.Array, latent: jax.Array)
     # All rounds go to the part of the push in which something can move.
     touch = jnp.clip(contacts.first_touch(start, model.calibration.tool_radius).min(), 0, length)
     marks = touch + (length - touch) * jnp.linspace(0, 1, model.config.rounds + 1)
-    network = interaction.InteractionNetwork(model.config)
+    network: Any = interaction.InteractionNetwork(model.config)
 
     def one_round(carry: tuple, stroke: jax.Array) -> tuple[tuple, jax.Array]:
         twists, slack = carry

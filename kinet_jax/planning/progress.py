@@ -4,7 +4,6 @@ from typing import Literal, NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 
 from kinet_jax.model.tracking import Past
 from kinet_jax.model.world import Model
@@ -35,8 +34,8 @@ class Memory(NamedTuple):
     @classmethod
     def fresh(cls, num_keypoints: int) -> "Memory":
         """The memory at the start of an episode."""
-        fields = (np.float32(np.inf), np.float32(np.inf), np.int32(0), np.bool_(False))
-        return cls(*jax.device_put(fields), Past.empty(num_keypoints))
+        never = jnp.array(jnp.inf, float)
+        return cls(never, never, jnp.zeros((), int), jnp.zeros((), bool), Past.empty(num_keypoints))
 
 
 def remember(model: Model, memory: Memory, errors: jax.Array) -> Memory:
@@ -62,7 +61,7 @@ def priorities(model: Model, memory: Memory, errors: jax.Array) -> jax.Array:
 
 
 def turn_weight(memory: Memory) -> jax.Array:
-    """How much turns count. When nothing improves, a turn may be misread; places then come first."""
+    """How much turns count. If nothing improves, a turn may be misread, so places come first."""
     return jnp.where(memory.stalled < _TURN_PATIENCE, 1.0, 0.15)
 
 

@@ -93,9 +93,10 @@ def _shapes(extent: jax.Array, dice: Dice) -> _Part:
 
 def _shrink(fine: jax.Array) -> jax.Array:
     """The mean of each pixel's subpixels, [..., G, G] -> [..., S, S]."""
-    steps = range(_SUBPIXELS)
-    rows = sum(fine[..., step::_SUBPIXELS, :].astype(float) for step in steps)
-    return sum(rows[..., step::_SUBPIXELS] for step in steps) / _SUBPIXELS**2
+    for axis in (-2, -1):
+        parts = (jax.lax.slice_in_dim(fine, at, None, _SUBPIXELS, axis) for at in range(_SUBPIXELS))
+        fine = sum(parts, jnp.zeros(()))
+    return fine / _SUBPIXELS**2
 
 
 def draw(size: int, table: jax.Array, style: Style, dice: Dice) -> Layer:

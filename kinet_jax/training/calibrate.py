@@ -102,7 +102,7 @@ def _touches(calibration: Calibration, maps: jax.Array, ends: jax.Array) -> cont
 def _refine(calibration: Calibration, maps: np.ndarray, ends: np.ndarray) -> Calibration:
     """Makes the gap between each push's end and the nearest outline one constant: the tool."""
     places, normals, _ = (np.asarray(part, float) for part in _touches(calibration, maps, ends))
-    leans = np.asarray(calibration.lean(places))
+    leans = np.asarray(calibration.lean(jnp.asarray(places)))
     facing = np.sign(np.sum(normals * leans, axis=1, keepdims=True))
     pixels = _project(np.asarray(calibration.to_image), places + facing * leans / 2)
 

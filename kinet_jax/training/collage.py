@@ -43,7 +43,7 @@ def compose(
         layer = blocks.draw(len(frame), table, style, dice)
     else:
         layer = pasting.paste(len(frame), table, style, dice, pieces)
-    total = sum(layer.shares)
+    total = sum(layer.shares, jnp.zeros(()))
     image = layer.colour + frame * (1 - total - dice(0.15, 0.65)[0] * layer.shadow)[..., None]
     owner = jnp.where(total > 0.15, layer.shares.argmax(axis=0) + 1, 0)
     # A seam pixel has two owners within its reach.
@@ -91,4 +91,4 @@ def make_collages(material: Material, count: int, seed: int) -> Collage:
         batch = jax.device_get(compose_batch(crops.stack(backdrops), pieces, number))
         images = [_degrade(image, material.style.noise, rng) for image in batch.image]
         batches.append(batch._replace(image=np.stack(images)))
-    return Collage(*map(np.concatenate, zip(*batches, strict=True)))
+    return jax.tree.map(lambda *fields: np.concatenate(fields), *batches)

@@ -78,7 +78,7 @@ def paste(size: int, table: jax.Array, style: Style, dice: Dice, pieces: Cutouts
         return jax.vmap(_Warp.undo)(warps, offsets) + (side - 1) / 2
 
     def silhouettes(shift: jax.Array | float) -> jax.Array:
-        return _coverage(jax.vmap(geometry.sample)(pieces.level, source(shift)))
+        return _coverage(jax.vmap(geometry.sample)(jnp.asarray(pieces.level), source(shift)))
 
     wholes = silhouettes(0.0)
     shown = staging.shown(wholes, dice)[:, None, None]
@@ -91,4 +91,4 @@ def paste(size: int, table: jax.Array, style: Style, dice: Dice, pieces: Cutouts
     if style.has_shadows:
         cast = style.extent * dice(-0.45, 0.45, 2)[0]
         shadow = (jnp.maximum(silhouettes(cast), silhouettes(cast / 2)) * shown).max(axis=0)
-    return Layer(sum(textures * shares[..., None]), shares, shadow * (1 - sum(shares)))
+    return Layer(jnp.sum(textures * shares[..., None], axis=0), shares, shadow * (1 - sum(shares)))

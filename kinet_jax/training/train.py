@@ -66,7 +66,7 @@ def _validate(model: Model, data: Dataset) -> dict[str, float]:
     error, still = (
         float(parts[name] * model.calibration.pixel) for name in ("forward", "nothing_moves")
     )
-    followed = float(pool.seen.sum() / max(1, pool.nodes.present.sum()))
+    followed = int(pool.seen.sum()) / max(1, int(pool.nodes.present.sum()))
     if followed < 0.5:
         raise KinetError(
             f"the keypoints collapsed: only {followed:.0%} are found again in the next frame"

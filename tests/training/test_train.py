@@ -1,0 +1,93 @@
+"""Whole trainings, at a small size."""
+
+import shutil
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pytest
+
+from kinet_jax import KinetError
+from kinet_jax.data import store
+from kinet_jax.sim.config import GenerateConfig
+from kinet_jax.sim.generate import generate
+from kinet_jax.training import calibrate
+from kinet_jax.training.config import TrainConfig
+from kinet_jax.training.train import train
+
+STEPS = {"detector_steps": 800, "dynamics_steps": 100, "decoder_steps": 2}
+SMALL = TrainConfig(**STEPS)
+
+
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    return generate(tmp_path_factory.mktemp("data"), GenerateConfig(episodes=20))
+
+
+@pytest.fixture(scope="module")
+def trained(data, tmp_path_factory):
+    return train(data, tmp_path_factory.mktemp("run"), SMALL)
+
+
+def rewritten(data, folder, change):
+    with store.writing(folder, {}) as writer:
+        for index in range(len(data)):
+            writer.add(index, change(data.episode(index)))
+        return writer.finish(len(data), "push", data.preprocessing)
+
+
+def test_a_small_run_beats_nothing_moves(trained):
+    assert trained.validation["error"] < 0.5 * trained.validation["nothing_moves"]
+
+
+def test_killed_and_without_true_poses_it_gives_the_same_weights(data, trained, tmp_path):
+    shutil.copytree(data.folder, tmp_path / "data", ignore=shutil.ignore_patterns("truth"))
+    flags = [f"--{name}={value}" for name, value in STEPS.items()]
+    command = [sys.executable, "-m", "kinet_jax", "train", "--data=data", "--out=run", *flags]
+    with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.DEVNULL) as process:
+        while process.poll() is None and not (tmp_path / "run/logs/detector").exists():
+            time.sleep(0.05)
+        process.kill()
+    assert not (tmp_path / "run/model.npz").exists()
+
+    resumed = train(store.Dataset(tmp_path / "data"), tmp_path / "run", SMALL)
+    first, second = (dict(np.load(run.folder / "model.npz")) for run in (trained, resumed))
+    np.testing.assert_equal(first, second)
+
+
+def test_other_settings_do_not_overwrite_a_run(data, trained):
+    with pytest.raises(KinetError, match="other settings"):
+        train(data, trained.folder, TrainConfig())
+
+
+def test_frames_in_which_nothing_moves_fail_visibly(data, tmp_path):
+    def freeze(episode):
+        return episode._replace(images=episode.images[[0] * len(episode.images)])
+
+    with pytest.raises(KinetError, match="nothing moves"):
+        train(rewritten(data, tmp_path / "data", freeze), tmp_path / "run", SMALL)
+
+
+def test_calibration_follows_any_unit_and_frame(data, model, tmp_path):
+    mirrored_millimetres = 1000 * np.array([[0.6, 0.8], [0.8, -0.6]])
+
+    def convert(places):
+        return places @ mirrored_millimetres + [400, -900]
+
+    def in_other_frame(episode):
+        return episode._replace(actions=convert(episode.actions.reshape(-1, 2)).reshape(-1, 4))
+
+    other = rewritten(data, tmp_path, in_other_frame)
+    found = calibrate.calibrate(other, model.params["detector"], model.config.num_keypoints)
+    pixels = np.float32([[25, 25], [70, 30], [48, 70]])
+    assert np.allclose(found.places(pixels), convert(model.calibration.places(pixels)), atol=1)
+    assert found.tool_radius == pytest.approx(5, abs=0.5)
+
+
+def test_actions_that_do_not_belong_to_the_frames_fail_visibly(data, model, tmp_path):
+    def swap(episode):
+        return episode._replace(actions=data.actions(0))
+
+    with pytest.raises(KinetError, match="calibration failed"):
+        calibrate.calibrate(rewritten(data, tmp_path, swap), model.params["detector"], 6)
