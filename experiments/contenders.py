@@ -56,9 +56,8 @@ def _world_model(
     """The last of `needs` is the run that knows the preprocessing."""
 
     def policy() -> Policy:
-        return trials.PlannerPolicy(
-            load(), runs.open_run(needs[-1].folder).preprocessing, options.plan
-        )
+        run = runs.open_run(needs[-1].folder)._replace(model=load())
+        return trials.PlannerPolicy(run, options.plan)
 
     def forecast(episodes: Episodes) -> list[np.ndarray]:
         model, key = load(), jax.random.key(0)

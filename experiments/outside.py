@@ -87,8 +87,7 @@ def closed_loop(options: Options, name: str, rig: RigConfig, trained: Job | None
     def work(_: Path) -> Result:
         if trained is None:
             return {"nothing": score(trials.do_nothing), "random": score(trials.random_pushes)}
-        run = runs.open_run(trained.folder)
-        return score(trials.PlannerPolicy(run.model, run.preprocessing, PlanConfig()))
+        return score(trials.PlannerPolicy(runs.open_run(trained.folder), PlanConfig()))
 
     return Job(options.out, f"trials-{name}", work, options.trials, (trained,) if trained else ())
 

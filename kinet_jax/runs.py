@@ -12,6 +12,7 @@ import numpy as np
 from flax import traverse_util
 
 from kinet_jax import folders
+from kinet_jax.data import camera
 from kinet_jax.data.preprocessing import Preprocessing
 from kinet_jax.data.store import Dataset
 from kinet_jax.errors import KinetError
@@ -32,6 +33,7 @@ class Run(NamedTuple):
     data_recipe: dict[str, Any]  # How its data set was made; "generate" holds the simulator's part.
     data_fingerprint: str
     validation: dict[str, float]
+    view: np.ndarray | None  # A training frame, where the scene has fixed detail.
 
 
 def writing(folder: Path, recipe: dict[str, Any]) -> contextlib.AbstractContextManager[dict]:
@@ -43,11 +45,14 @@ def finish(
     folder: Path, manifest: dict, model: Model, data: Dataset, validation: dict[str, float]
 ) -> None:
     """Writes the weights for inference, apart from the checkpoints, and seals the run."""
-    tree = {
+    tree: dict[str, Any] = {
         "params": model.params,
         "calibration": model.calibration._asdict(),
         "bounds": model.bounds._asdict(),
     }
+    frames = [data.episode(index).images[0] for index in range(min(len(data), 4))]
+    if (view := camera.fixed_view(frames)) is not None:
+        tree["view"] = view
     with folders.atomic_write(folder / WEIGHTS) as file:
         np.savez(file, **traverse_util.flatten_dict(tree, sep="/"))
     sealed = {
@@ -75,7 +80,9 @@ def open_run(run: str | Path, num_keypoints: int | None = None) -> Run:
     weights = (folder / WEIGHTS).read_bytes()
     if hashlib.sha256(weights).hexdigest() != manifest.get("weights_sha256"):
         raise KinetError(f"{folder / WEIGHTS} is truncated, damaged or from another run")
-    tree = jax.device_put(traverse_util.unflatten_dict(dict(np.load(io.BytesIO(weights))), sep="/"))
+    arrays = dict(np.load(io.BytesIO(weights)))
+    view = arrays.pop("view", None)
+    tree = jax.device_put(traverse_util.unflatten_dict(arrays, sep="/"))
     try:
         config = ModelConfig(**manifest["model"])
         if num_keypoints is not None:
@@ -92,6 +99,7 @@ def open_run(run: str | Path, num_keypoints: int | None = None) -> Run:
             manifest["data_recipe"],
             manifest["recipe"]["data"],
             manifest["validation"],
+            view,
         )
     except (KeyError, TypeError) as error:
         raise KinetError(f"{folder / MANIFEST} is damaged: {error}") from error

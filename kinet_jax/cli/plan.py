@@ -41,7 +41,7 @@ def run(options: Options) -> None:
     planner = Planner.load(
         options.run, options.config, num_keypoints=options.num_keypoints, seed=options.seed
     )
-    height, width = planner.preprocessing.raw_shape
+    height, width = planner.run.preprocessing.raw_shape
     for path, frame in zip((options.image, options.goal), frames, strict=True):
         if frame.shape[:2] != (height, width):
             raise KinetError(

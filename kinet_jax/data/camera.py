@@ -2,6 +2,8 @@
 
 import numpy as np
 
+MOVED_PIXELS = 2  # A smaller shift is within what the measurement itself wavers.
+
 _GRID = 4  # Patches a side.
 _AGREEING_PATCHES = 6  # More than one object can cover.
 _LEAST_TEXTURE = 1.0  # Grey levels a pixel; flatter patches match anything.
@@ -26,6 +28,11 @@ def shift(reference: np.ndarray, image: np.ndarray) -> float | None:
     if max(unmoved, moved) < _AGREEING_PATCHES:
         return None
     return float(np.hypot(*best)) if moved > unmoved else 0.0
+
+
+def fixed_view(frames: list[np.ndarray]) -> np.ndarray | None:
+    """The first of frames from different episodes, if they share enough detail to show a move."""
+    return frames[0] if all(shift(frames[0], frame) == 0 for frame in frames[1:]) else None
 
 
 def _agreement(old: np.ndarray, new: np.ndarray) -> int:

@@ -9,7 +9,6 @@ from kinet_jax.data import camera, lag, motion
 from kinet_jax.data.store import Dataset, Episode
 
 _SAMPLE_STEPS = 2000
-_CAMERA_MOVE = 2.0  # Pixels; less is within what the measurement itself wavers.
 _MOSTLY = 0.8
 _WHOLE_VIEW = 0.3  # No pusher changes this share of the picture in one step.
 
@@ -110,7 +109,7 @@ def _describe_camera(found: Findings) -> str:
     shifts = found.camera_shifts
     if not shifts:
         return "unknown: the scene has too little fixed detail to tell"
-    moved = sorted(index for index, shift in shifts.items() if shift >= _CAMERA_MOVE)
+    moved = sorted(index for index, shift in shifts.items() if shift >= camera.MOVED_PIXELS)
     if not moved:
         return f"steady in the {len(shifts)} episode(s) measured"
     return (

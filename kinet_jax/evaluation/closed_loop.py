@@ -47,7 +47,7 @@ def evaluate(
         return Tables(scene, seeds, trials.TRIAL_STREAM)
 
     policies: dict[str, trials.Policy] = {
-        "kinet": trials.PlannerPolicy(run.model, run.preprocessing, config.plan, config.seed),
+        "kinet": trials.PlannerPolicy(run, config.plan, config.seed),
         "do_nothing": trials.do_nothing,
         "random_pushes": trials.random_pushes,
     }

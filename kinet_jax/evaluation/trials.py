@@ -1,21 +1,19 @@
 """Closed-loop trials: a policy pushes on many tables, and their true poses are kept."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import numpy as np
 from tqdm import tqdm
 
-from kinet_jax.data.preprocessing import Preprocessing
 from kinet_jax.evaluation import metrics
 from kinet_jax.evaluation.worlds import Worlds
-from kinet_jax.model.world import Model
 from kinet_jax.planning.config import PlanConfig
-from kinet_jax.planning.planner import Planner, Step
+from kinet_jax.planning.planner import Planner
+from kinet_jax.planning.progress import STATUSES
+from kinet_jax.runs import Run
 
 TRIAL_STREAM = 1  # Of `Tables`; training data is stream 0.
-STATUSES = ("moving", "done", "stuck")
 
 
 class Decisions(NamedTuple):
@@ -103,28 +101,15 @@ def random_pushes(worlds: Worlds, tables: np.ndarray) -> Decisions:
 class PlannerPolicy:
     """One `Planner` for each table, which sees that table's frames and nothing else."""
 
-    def __init__(
-        self,
-        model: Model,
-        preprocessing: Preprocessing,
-        config: PlanConfig,
-        seed: int = 0,
-        threads: int = 1,
-    ):
-        self._settings, self._seed, self._threads = (model, preprocessing, config), seed, threads
+    def __init__(self, run: Run, config: PlanConfig, seed: int = 0):
+        self._settings, self._seed = (run, config), seed
         self._worlds: Worlds | None = None
 
     def __call__(self, worlds: Worlds, tables: np.ndarray) -> Decisions:
         if worlds is not self._worlds:
             self._begin(worlds)
         images = worlds.images()
-
-        def decide(table: int) -> Step:
-            return self._planners[table].act(images[table], self._goals[table])
-
-        steps = [decide(tables[0])]  # Alone, so that threads do not each compile the planner.
-        with ThreadPoolExecutor(self._threads) as pool:
-            steps += pool.map(decide, tables[1:])
+        steps = [self._planners[table].act(images[table], self._goals[table]) for table in tables]
         return Decisions(np.stack([step.action for step in steps]), [step.status for step in steps])
 
     def _begin(self, worlds: Worlds) -> None:

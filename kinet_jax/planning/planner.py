@@ -8,7 +8,8 @@ import jax
 import numpy as np
 
 from kinet_jax import runs
-from kinet_jax.data.preprocessing import Preprocessing
+from kinet_jax.data import camera
+from kinet_jax.errors import KinetError
 from kinet_jax.model import world
 from kinet_jax.model.keypoints import Keypoints
 from kinet_jax.model.world import Model, View
@@ -42,15 +43,8 @@ class Step(NamedTuple):
 class Planner:
     """Pushes things towards a goal, one decision for each camera frame."""
 
-    def __init__(
-        self,
-        model: Model,
-        preprocessing: Preprocessing,
-        config: PlanConfig = PlanConfig(),
-        seed: int = 0,
-    ):
-        self.model, self.preprocessing, self.config = model, preprocessing, config
-        self._seed = seed
+    def __init__(self, run: runs.Run, config: PlanConfig = PlanConfig(), seed: int = 0):
+        self.run, self.config, self._seed = run, config, seed
         self._last_goal: tuple[np.ndarray, View] | None = None
         self.reset()
 
@@ -63,28 +57,37 @@ class Planner:
         seed: int = 0,
     ) -> "Planner":
         """Opens a run; `num_keypoints` makes room for more things than training had."""
-        opened = runs.open_run(run, num_keypoints)
-        return cls(opened.model, opened.preprocessing, config, seed)
+        return cls(runs.open_run(run, num_keypoints), config, seed)
 
     def reset(self) -> None:
         """Begins a new episode."""
-        self._count, self._memory = 0, Memory.fresh(self.model.config.num_keypoints)
+        self._count, self._memory = 0, Memory.fresh(self.run.model.config.num_keypoints)
 
     def encode(self, image: np.ndarray) -> Keypoints:
         """The keypoints of a raw frame; move them to make a goal."""
-        return _encode(self.model, self.preprocessing(image))
+        return _encode(self.run.model, self.run.preprocessing(image))
 
     def act(self, image: np.ndarray, goal: np.ndarray | Keypoints) -> Step:
         """Decides on a raw frame, uint8 [H, W, 3]; the goal is such a frame, or keypoints."""
         wanted = goal if isinstance(goal, Keypoints) else self._goal_view(goal)
+        image = self.run.preprocessing(image)
+        if self._count == 0:
+            self._check_camera(image)
         self._count += 1
         seeds = np.array([self._seed, self._count], np.uint32)
-        image = self.preprocessing(image)
-        plan = _decide(self.model, image, wanted, self._memory, seeds, config=self.config)
+        plan = _decide(self.run.model, image, wanted, self._memory, seeds, config=self.config)
         self._memory = plan.memory
         return Step(np.array(plan.action), progress.STATUSES[int(plan.status)], plan)
 
+    def _check_camera(self, image: np.ndarray) -> None:
+        moved = None if self.run.view is None else camera.shift(self.run.view, image)
+        if moved and moved >= camera.MOVED_PIXELS:
+            raise KinetError(
+                f"the camera has moved by {moved:.0f} pixels since training, so pushes would land "
+                "in the wrong place; put it back, or record and train again"
+            )
+
     def _goal_view(self, goal: np.ndarray) -> View:
         if self._last_goal is None or not np.array_equal(goal, self._last_goal[0]):
-            self._last_goal = (np.array(goal), _look(self.model, self.preprocessing(goal)))
+            self._last_goal = (np.array(goal), _look(self.run.model, self.run.preprocessing(goal)))
         return self._last_goal[1]

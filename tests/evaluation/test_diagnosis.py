@@ -31,7 +31,7 @@ def test_a_sound_model_passes_and_needs_the_right_actions(shipped_run, episodes)
     assert (
         results["dynamics"]["shuffled_actions"]["value"] > 3 * results["dynamics"]["moved"]["value"]
     )
-    assert results["keypoints"]["per_frame"]["value"] == pytest.approx(3, abs=0.3)
+    assert results["keypoints"]["per_frame"]["value"] == pytest.approx(3, abs=0.05)
 
 
 def test_a_blind_detector_is_blamed_on_the_keypoints(shipped_run, episodes):

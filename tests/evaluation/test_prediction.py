@@ -86,4 +86,4 @@ def test_the_shipped_model_beats_nothing_moves(shipped_run, unseen_data):
     assert list(results["after_pushes"]) == ["1", "5", "10"]
     for scores in map(values, results["after_pushes"].values()):
         assert scores["moved_mm"] < 0.3 * scores["nothing_moves_mm"]
-    assert results["right_keypoint_count"]["value"] > 0.7
+    assert results["right_keypoint_count"]["value"] > 0.95

@@ -69,11 +69,10 @@ def test_doing_nothing_moves_nothing_and_random_pushes_do():
     assert (busy.poses[:, -1] != busy.poses[:, 0]).any(axis=(1, 2)).all()
 
 
-def test_planners_near_their_goals_and_repeat_themselves_on_any_number_of_threads(shipped_run):
-    settings = shipped_run.model, shipped_run.preprocessing, PlanConfig()
+def test_planners_near_their_goals_and_repeat_themselves(shipped_run):
     first, second = (
-        trials.run_trials(tables(), trials.PlannerPolicy(*settings, threads=threads), 8)
-        for threads in (1, 2)
+        trials.run_trials(tables(), trials.PlannerPolicy(shipped_run, PlanConfig()), 8)
+        for _ in range(2)
     )
     distances = first.distances_mm.mean(axis=-1)
     assert (distances[:, -1] < distances[:, 0] - 30).all()

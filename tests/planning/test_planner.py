@@ -28,13 +28,13 @@ def shipped():
 def test_things_reach_their_poses_by_pushes_that_are_safe(view, shapes):
     shell = Planner.load(f"pretrained:{view}")
     worlds = Tables(SceneConfig(3, shapes, view), range(4), stream=9)
-    policy = trials.PlannerPolicy(shell.model, shell.preprocessing, shell.config)
+    policy = trials.PlannerPolicy(shell.run, shell.config)
     outcome = trials.run_trials(worlds, policy, 80)
     assert np.median(outcome.distances_mm[:, -1]) < 1.5
     assert metrics.posed(outcome.boxes, outcome.poses[:, -1], outcome.goal_poses).sum() >= 3
     assert np.sum(outcome.statuses[:, -1] == "done") >= 3
 
-    run, bounds = outcome.statuses == "moving", shell.model.bounds
+    run, bounds = outcome.statuses == "moving", shell.run.model.bounds
     starts = outcome.actions[:, :, None, :2]
     room = geometry.signed_distance(starts, outcome.boxes[:, None], outcome.poses[:, :-1])
     pushes = outcome.actions[run]
@@ -93,6 +93,16 @@ def test_decisions_compile_once_and_repeat_after_a_reset(shipped, unseen_data):
     assert planner._decide._cache_size() == compiled
     with pytest.raises(KinetError, match="uint8 frame"):
         shipped.act(images[0] / 255, images[-1])
+
+
+def test_a_large_move_of_the_camera_is_named(shipped_run):
+    room = (
+        np.random.default_rng(0).integers(0, 256, (24, 24, 3), np.uint8).repeat(4, 0).repeat(4, 1)
+    )
+    shell = Planner(shipped_run._replace(view=room))
+    with pytest.raises(KinetError, match="moved by 5 pixels"):
+        shell.act(np.roll(room, 5, axis=1), room)
+    assert shell.act(room // 4 * 3, room).action.shape == (4,)
 
 
 def test_plan_maps_over_scenes_with_a_longer_horizon_and_no_host_call(model):
