@@ -13,7 +13,7 @@ from kinet_jax.planning.planner import Planner
 from kinet_jax.planning.progress import STATUSES
 from kinet_jax.runs import Run
 
-TRIAL_STREAM = 1  # Of `Tables`; training data is stream 0.
+TRIAL_STREAM = 4  # Of `Tables`; training data is stream 0.
 
 
 class Decisions(NamedTuple):

@@ -23,6 +23,8 @@ _LOOK_NOISE = np.array([0.17, 0.2, 0.2, 0.2], np.float32)
 _UNKNOWN, _KNOWN, _TRAVELLED = -0.7, 2.5, 4.0
 _EXTRA = -2.5  # For each thing beyond the most that have been seen apart.
 _SURE, _SURER = 1.0, 8.0  # The most log odds of a seam, and more for each unit of colour across it.
+# Where things have one hue each, a change of hue is a seam: log odds for each unit of it.
+_HUE_ODDS, _HUE_NOISE, _MANY_PATCHY = 30.0, 0.08, 0.1
 _SAME = 0.8  # The likeness above which a region is one that the gallery has.
 _TAIL = 4.0
 
@@ -71,6 +73,23 @@ def _groups(joined: jax.Array, totals: jax.Array) -> tuple[Region, jax.Array]:
     return Region(jnp.concatenate([jnp.log(area), colour / area], axis=-1), place / area), first
 
 
+def weigh_seams(
+    pieces: Pieces, totals: jax.Array, black: jax.Array, patchy_share: jax.Array
+) -> Pieces:
+    """Corrects each seam's odds by the colours on its two sides.
+
+    `black` [3] is black as a relative colour, and `patchy_share` is the share of the training
+    things that had more than one hue.
+    """
+    colours = totals[:, 1:4] / (totals[:, :1] + 1e-6) - black
+    step, mean = colours[:, None] - colours, geometry.unit(colours[:, None] + colours)
+    # A branch of one thing often passes for a seam; a change of colour seldom does.
+    seam = jnp.minimum(pieces.seam, _SURE + _SURER * geometry.length(step))
+    hue = geometry.length(step - mean * jnp.sum(step * mean, axis=-1, keepdims=True))
+    trust = _HUE_ODDS * jnp.maximum(1 - patchy_share / _MANY_PATCHY, 0)
+    return pieces._replace(seam=seam + trust * jnp.clip(hue - _HUE_NOISE, 0, 0.5))
+
+
 def note(gallery: Gallery, pieces: Pieces, totals: jax.Array) -> Gallery:
     """Adds the regions of a picture that are new to the gallery; `totals` are as in `group`."""
     regions, first = _groups(_connect(pieces.touching), totals)
@@ -95,14 +114,11 @@ def group(pieces: Pieces, totals: jax.Array, gallery: Gallery, count: int) -> ja
     """
     size = len(totals)
     borders = jnp.triu(pieces.touching)
-    colours = totals[:, 1:4] / (totals[:, :1] + 1e-6)
-    # A branch of one thing often passes for a seam; a change of colour seldom does.
-    seam = jnp.minimum(pieces.seam, _SURE + _SURER * geometry.length(colours[:, None] - colours))
-    doubt = jnp.where(borders, -jnp.abs(seam), -jnp.inf).ravel()
+    doubt = jnp.where(borders, -jnp.abs(pieces.seam), -jnp.inf).ravel()
     doubtful = jax.nn.one_hot(jax.lax.top_k(doubt, _DOUBTFUL_SEAMS)[1], size * size)
     choices = np.array(list(itertools.product([0, 1], repeat=_DOUBTFUL_SEAMS)), np.float32)
     flipped = (choices @ doubtful).reshape(-1, size, size) > 0
-    links = borders & (flipped ^ (seam < 0))
+    links = borders & (flipped ^ (pieces.seam < 0))
     joined = _connect(links | links.mT)
 
     regions, first = _groups(joined, totals)
@@ -110,7 +126,7 @@ def group(pieces: Pieces, totals: jax.Array, gallery: Gallery, count: int) -> ja
     familiarity = _UNKNOWN + (likeness * (_KNOWN + _TRAVELLED * (gallery.travelled | far))).max(-1)
     scores = jnp.sum(first * familiarity, axis=1) * (gallery.added > 0)
     scores += _EXTRA * jnp.maximum(first.sum(axis=1) - gallery.most, 0) * (gallery.added > 0)
-    best = jnp.argmax(scores - jnp.sum(joined * borders * seam, axis=(1, 2)))
+    best = jnp.argmax(scores - jnp.sum(joined * borders * pieces.seam, axis=(1, 2)))
     _, chosen = jax.lax.top_k(jnp.where(first[best], regions.looks[best, :, 0], -jnp.inf), count)
     members = (joined[best] * first[best][:, None])[chosen]
     return jnp.einsum("km,mhw->khw", members, pieces.maps, precision="highest")

@@ -55,12 +55,12 @@ def describe(maps: jax.Array, image: jax.Array, calibration: Calibration) -> Key
     return jax.vmap(lambda one: _describe_one(one, image, places, calibration))(maps)
 
 
-def footprint_area(coverage: jax.Array, calibration: Calibration) -> jax.Array:
-    """The area of footprint [H, W] that each pixel of `coverage` stands for, in typical pixels."""
+def occupancy(coverage: jax.Array, calibration: Calibration) -> tuple[jax.Array, jax.Array]:
+    """Where things may stand under coverage [H, W], and each pixel's area in typical pixels."""
     places = calibration.places(geometry.pixel_grid(*coverage.shape))
     down, across = (step / calibration.pixel for step in jnp.gradient(places, axis=(0, 1)))
     area = jnp.abs(down[..., 0] * across[..., 1] - down[..., 1] * across[..., 0])
-    return area * (_footprint(coverage, places, calibration) + 1e-3)
+    return _footprint(coverage, places, calibration), area
 
 
 def _footprint(silhouette: jax.Array, places: jax.Array, calibration: Calibration) -> jax.Array:

@@ -13,7 +13,7 @@ _RIM = 3
 _CUT = 0.1
 _SPARE_PIECES = 4
 _LEAST_BORDER = 0.05
-_CERTAIN = 20.0  # Log odds.
+_CERTAIN = 40.0  # Log odds.
 
 
 class Pieces(NamedTuple):

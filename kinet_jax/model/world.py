@@ -11,7 +11,7 @@ from kinet_jax.model import contacts, detector, geometry, grouping, interaction,
 from kinet_jax.model.calibration import Calibration
 from kinet_jax.model.config import ModelConfig
 from kinet_jax.model.grouping import Gallery
-from kinet_jax.model.keypoints import Keypoints, describe, footprint_area
+from kinet_jax.model.keypoints import Keypoints, describe, occupancy
 from kinet_jax.model.pieces import Pieces
 from kinet_jax.model.tracking import Past
 
@@ -47,17 +47,21 @@ class View(NamedTuple):
     image: jax.Array  # [H, W, 3]: normalised.
     pieces: Pieces
     totals: jax.Array  # [M, 6]: as `grouping.group` takes them.
+    occupied: jax.Array  # [H, W]: where a thing may stand, even if another hides it.
 
 
 def look(model: Model, image: jax.Array) -> View:
     """Runs the detector on a preprocessed image [H, W, 3] in 0..255."""
     chex.assert_shape(image, (None, None, 3))
-    pieces = detector.find_pieces(model.params["detector"], image, model.config.num_keypoints)
-    normalised = detector.normalise(image, detector.table_colour(image))
-    area = footprint_area(sum(pieces.maps, jnp.zeros(())), model.calibration)[..., None]
+    params, table = model.params["detector"], detector.table_colour(image)
+    pieces = detector.find_pieces(params, image, model.config.num_keypoints)
+    normalised, black = (detector.normalise(each, table) for each in (image, jnp.zeros(3)))
+    occupied, area = occupancy(sum(pieces.maps, jnp.zeros(())), model.calibration)
+    area = (area * (occupied + 1e-3))[..., None]
     fields = jnp.dstack([jnp.ones_like(area), normalised, geometry.pixel_grid(*image.shape[:2])])
     totals = jnp.einsum("mhw,hwc->mc", pieces.maps, area * fields)
-    return View(normalised, pieces, totals)
+    pieces = grouping.weigh_seams(pieces, totals, black, params["things"]["patchy_share"])
+    return View(normalised, pieces, totals, occupied)
 
 
 def note(gallery: Gallery, view: View) -> Gallery:

@@ -54,7 +54,7 @@ def plan(
     keypoints = world.encode(model, view, Past(gallery, memory.past.expected))
     memory = memory._replace(past=Past(world.note(gallery, view)))
     predict = functools.partial(world.predict, model)
-    return decide(model, keypoints, goal, memory, key, config, predict)
+    return decide(model, keypoints, goal, memory, key, config, predict, view.occupied)
 
 
 def decide(
@@ -65,20 +65,23 @@ def decide(
     key: jax.Array,
     config: PlanConfig,
     predict: Callable[[Keypoints, jax.Array], Keypoints],
+    occupied: jax.Array | None = None,
 ) -> Plan:
     """`plan` on keypoints, through any forward model `predict(keypoints, push)`."""
+    occupied = jnp.zeros((1, 1)) if occupied is None else occupied
     target = matching.match(keypoints, goal)
     errors = matching.pose_errors(keypoints, target)
     memory = progress.remember(model, memory, errors)
 
     def step(future: _Future, control: jax.Array) -> _Future:
-        push, allowed = pushes.to_push(model, future.keypoints, control)
+        push, allowed = pushes.to_push(model, future.keypoints, occupied, control)
         return _Future(predict(future.keypoints, push), push, allowed)
 
     weights = progress.priorities(model, memory, errors), progress.turn_weight(memory)
 
     def remaining(nodes: Keypoints) -> jax.Array:
-        return costs.work_left(nodes, target, *weights) / model.calibration.pixel
+        work = costs.work_left(nodes, target, *weights) + costs.spill(model, nodes, target)
+        return work / model.calibration.pixel
 
     def cost(futures: _Future) -> jax.Array:
         gains = jax.vmap(remaining)(futures.keypoints) - remaining(keypoints)
@@ -97,7 +100,7 @@ def decide(
     all_matched = goal.present.any() & (target.present.sum() == goal.present.sum())
     status = progress.status(model, memory, errors, all_matched, jnp.isfinite(best.cost))
     moving = status == progress.MOVING
-    action = jnp.where(moving, futures.push[0], pushes.idle_push(model, keypoints))
+    action = jnp.where(moving, futures.push[0], pushes.idle_push(model, keypoints, occupied))
     expected = jax.tree.map(
         lambda ahead, now: jnp.where(moving, ahead[0], now), futures.keypoints, keypoints
     )

@@ -19,14 +19,21 @@ _RUN_UPS = (1.1, 1.5, 2.3)
 _IDLE_GRID = 5
 
 
-def _in_view(model: Model, places: jax.Array) -> jax.Array:
-    """Whether the camera sees all round places [N, 2]; a thing may reach out of the picture."""
-    around = model.bounds.clearance * geometry.direction(jnp.arange(6) * jnp.pi / 3)
-    pixels = model.calibration.pixels(places[:, None] + around)
-    return jnp.all((pixels >= 0) & (pixels <= model.bounds.picture - 1), axis=(1, 2))
+def _seen_free(model: Model, occupied: jax.Array, places: jax.Array) -> jax.Array:
+    """Whether the camera shows bare table under the tool at places [N, 2].
+
+    Outlines are not enough: a thing may reach out of the picture, or behind another.
+    """
+    ring = geometry.direction(jnp.arange(6) * jnp.pi / 3)
+    reach = model.calibration.tool_radius + 0.3 * model.calibration.pixel
+    pixels = model.calibration.pixels(places[:, None] + reach * ring)
+    in_view = jnp.all((pixels >= 0.5) & (pixels <= model.bounds.picture - 1.5), axis=2)
+    return jnp.all(in_view & (geometry.sample(occupied, pixels) < 0.5), axis=1)
 
 
-def to_push(model: Model, keypoints: Keypoints, control: jax.Array) -> tuple[jax.Array, jax.Array]:
+def to_push(
+    model: Model, keypoints: Keypoints, occupied: jax.Array, control: jax.Array
+) -> tuple[jax.Array, jax.Array]:
     """The push [4] that a control stands for, and whether it is in bounds and starts clear."""
     bounds, tool_radius = model.bounds, model.calibration.tool_radius
     node = keypoints.take(control[:1].astype(int))
@@ -46,11 +53,11 @@ def to_push(model: Model, keypoints: Keypoints, control: jax.Array) -> tuple[jax
 
     room = jax.vmap(contacts.clearance, (None, 0))(keypoints, pushes[:, :2])
     in_bounds = jnp.all((pushes >= bounds.low) & (pushes <= bounds.high), axis=1)
-    allowed = in_bounds & (room >= bounds.clearance) & _in_view(model, pushes[:, :2])
+    allowed = in_bounds & (room >= bounds.clearance) & _seen_free(model, occupied, pushes[:, :2])
     return pushes[jnp.argmax(allowed)], allowed.any() & node.present[0]
 
 
-def idle_push(model: Model, keypoints: Keypoints) -> jax.Array:
+def idle_push(model: Model, keypoints: Keypoints, occupied: jax.Array) -> jax.Array:
     """A shortest push, in bounds and as far from every thing as a coarse grid allows."""
     bounds = model.bounds
     low = jnp.maximum(bounds.low[:2], bounds.low[2:])
@@ -58,7 +65,7 @@ def idle_push(model: Model, keypoints: Keypoints) -> jax.Array:
     grid = (geometry.pixel_grid(_IDLE_GRID, _IDLE_GRID).reshape(-1, 2) + 0.3) / (_IDLE_GRID - 0.5)
     starts = low + grid * (high - low)
     room = jax.vmap(contacts.clearance, (None, 0))(keypoints, starts)
-    start = starts[jnp.argmax(jnp.where(_in_view(model, starts), room, -jnp.inf))]
+    start = starts[jnp.argmax(jnp.where(_seen_free(model, occupied, starts), room, -jnp.inf))]
     end = start + bounds.shortest * geometry.unit((low + high) / 2 - start)
     return jnp.clip(jnp.concatenate([start, end]), bounds.low, bounds.high)
 

@@ -124,5 +124,8 @@ def train_detector(run: Path, stage: Stage, clips: np.ndarray) -> Params:
     material = cutouts.harvest(clips, np.stack([find(clip) for clip in clips]))
     rest = dataclasses.replace(stage, steps=stage.steps - motion.steps)
     areas = np.sum(material.cutouts.level > 0, axis=(1, 2))
-    things = {"least_area": np.float32(_LEAST_AREA * np.quantile(areas, 0.1))}
+    things = {
+        "least_area": np.float32(_LEAST_AREA * np.quantile(areas, 0.1)),
+        "patchy_share": np.float32(material.style.patchy_share),
+    }
     return _learn_collages(run, rest, params, material) | {"things": things}
