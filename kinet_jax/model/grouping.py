@@ -26,7 +26,7 @@ _SURE, _SURER = 1.0, 8.0  # The most log odds of a seam, and more for each unit 
 # Where things have one hue each, a change of hue is a seam: log odds for each unit of it.
 _HUE_ODDS, _HUE_NOISE, _MANY_PATCHY = 30.0, 0.08, 0.1
 _SAME = 0.8  # The likeness above which a region is one that the gallery has.
-_TAIL = 4.0
+_TAIL = 4.0  # The squared distance, in those noises, at which likeness is a half.
 
 
 class Region(NamedTuple):

@@ -98,6 +98,7 @@ def decide(
     futures = sampling.roll(problem, now, best.controls)
 
     all_matched = goal.present.any() & (target.present.sum() == goal.present.sum())
+    all_matched &= memory.past.gallery.most <= len(errors)
     status = progress.status(model, memory, errors, all_matched, jnp.isfinite(best.cost))
     moving = status == progress.MOVING
     action = jnp.where(moving, futures.push[0], pushes.idle_push(model, keypoints, occupied))

@@ -1,6 +1,7 @@
 """The stateful shell that a robot loop calls."""
 
 import functools
+import warnings
 from pathlib import Path
 from typing import NamedTuple
 
@@ -77,6 +78,12 @@ class Planner:
         seeds = np.array([self._seed, self._count], np.uint32)
         plan = _decide(self.run.model, image, wanted, self._memory, seeds, config=self.config)
         self._memory = plan.memory
+        if self._count == 1 and (seen := int(plan.memory.past.gallery.most)) > len(plan.errors):
+            warnings.warn(
+                f"the pictures show at least {seen} things, but there are {len(plan.errors)} "
+                "keypoints, so the planner cannot finish; raise num_keypoints",
+                stacklevel=2,
+            )
         return Step(np.array(plan.action), progress.STATUSES[int(plan.status)], plan)
 
     def _check_camera(self, image: np.ndarray) -> None:

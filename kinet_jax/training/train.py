@@ -16,6 +16,7 @@ from kinet_jax.training import calibrate, decoding, dynamics, perception
 from kinet_jax.training.config import TrainConfig
 from kinet_jax.training.loop import Stage
 
+_LARGEST_SIDE = 256  # Pixels. In larger frames a thing outgrows what the detector sees at once.
 _VALIDATION_PUSHES = 512
 # A model whose held-out error is above this share of "nothing moves" has learned nothing useful.
 _USEFUL = 0.8
@@ -26,6 +27,10 @@ def train(data: Dataset, out: str | Path, config: TrainConfig = TrainConfig()) -
     if data.action_kind != "push":
         raise KinetError(
             f"{data.folder} holds {data.action_kind} actions; this release trains on pushes only"
+        )
+    if (side := max(data.preprocessing.shape)) > _LARGEST_SIDE:
+        raise KinetError(
+            f"{data.folder} holds frames of {side} pixels; training takes at most {_LARGEST_SIDE}"
         )
     if not data.split("validation"):
         raise KinetError(f"{data.folder} has one episode; training holds some out, so needs more")

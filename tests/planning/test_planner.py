@@ -72,6 +72,13 @@ def test_a_goal_with_a_thing_that_is_not_there_is_never_done(shipped, photograph
         assert np.isfinite([step.action for step in steps]).all()
 
 
+def test_more_things_than_keypoints_are_named_and_never_done(shipped, photograph):
+    poses = [[0.15 * (index % 3 - 1), 0.15 * (index // 3 - 1), 0] for index in range(7)]
+    image = photograph([BAR] * 7, poses, [RED] * 7)
+    with pytest.warns(UserWarning, match="at least 7 things"):
+        assert shipped.act(image, image).status != "done"
+
+
 def test_a_goal_can_be_moved_keypoints(shipped):
     tables = Tables(SceneConfig(1), [0], stream=9)
     keypoints = shipped.encode(tables.images()[0])

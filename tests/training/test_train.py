@@ -10,7 +10,7 @@ import pytest
 
 from kinet_jax import KinetError
 from kinet_jax.data import store
-from kinet_jax.sim.config import GenerateConfig
+from kinet_jax.sim.config import GenerateConfig, SceneConfig
 from kinet_jax.sim.generate import generate
 from kinet_jax.training import calibrate
 from kinet_jax.training.config import TrainConfig
@@ -59,6 +59,13 @@ def test_killed_and_without_true_poses_it_gives_the_same_weights(data, trained, 
 def test_other_settings_do_not_overwrite_a_run(data, trained):
     with pytest.raises(KinetError, match="other settings"):
         train(data, trained.folder, TrainConfig())
+
+
+def test_frames_past_the_limit_are_refused_at_once(tmp_path):
+    large = GenerateConfig(SceneConfig(image_size=264), episodes=2, pushes=1)
+    with pytest.raises(KinetError, match="at most 256"):
+        train(generate(tmp_path / "data", large), tmp_path / "run")
+    assert not (tmp_path / "run").exists()
 
 
 def test_frames_in_which_nothing_moves_fail_visibly(data, tmp_path):
