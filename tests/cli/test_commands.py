@@ -141,22 +141,3 @@ def test_pictures_of_any_kind_are_read_as_rgb(mode, name, tmp_path):
     grey = Image.new("RGB", (6, 4), (102, 102, 102))
     (Image.new(mode, (6, 4), 102 * 257) if mode == "I;16" else grey.convert(mode)).save(name)
     np.testing.assert_array_equal(read_frame(tmp_path / name), np.asarray(grey), strict=True)
-
-
-def test_demo_learns_to_plan_and_resumes(capsys, tmp_path):
-    training = [
-        "--episodes=60",
-        "--detector_steps=600",
-        "--dynamics_steps=400",
-        "--decoder_steps=2",
-    ]
-    arguments = ["demo", "--out=demo", *training, *FEW_TRIALS]
-    results = kinet(capsys, *arguments)
-    distances = {name: each["mean_mm"]["value"] for name, each in results["planning"].items()}
-    assert distances["kinet"] < distances["do_nothing"]
-
-    weights, report = tmp_path / "demo/run/model.npz", tmp_path / "demo/report.html"
-    trained_at = weights.stat().st_mtime_ns
-    report.unlink()
-    assert kinet(capsys, *arguments) == results
-    assert report.exists() and weights.stat().st_mtime_ns == trained_at

@@ -102,6 +102,7 @@ def test_decisions_compile_once_and_repeat_after_a_reset(shipped, unseen_data):
         shipped.act(images[0] / 255, images[-1])
 
 
+@pytest.mark.filterwarnings("ignore:the pictures show")
 def test_a_large_move_of_the_camera_is_named(shipped_run):
     room = (
         np.random.default_rng(0).integers(0, 256, (24, 24, 3), np.uint8).repeat(4, 0).repeat(4, 1)
@@ -112,10 +113,10 @@ def test_a_large_move_of_the_camera_is_named(shipped_run):
     assert shell.act(room // 4 * 3, room).action.shape == (4,)
 
 
-def test_plan_maps_over_scenes_with_a_longer_horizon_and_no_host_call(model):
+def test_plan_maps_over_scenes_with_a_longer_horizon_and_no_host_call(model, quick_jit):
     tables = Tables(SceneConfig(), range(2), stream=9)
     config = PlanConfig(horizon=2)
-    batched = jax.jit(jax.vmap(lambda *inputs: plan(model, *inputs, config)))
+    batched = quick_jit(jax.vmap(lambda *inputs: plan(model, *inputs, config)))
     inputs = tables.images(), tables.goal_images(), jax.random.split(jax.random.key(0))
     lowered = batched.lower(*inputs)
     plans = lowered.compile()(*inputs)

@@ -1,5 +1,8 @@
 """Whole trainings, at a small size."""
 
+import contextlib
+import io
+import json
 import shutil
 import subprocess
 import sys
@@ -8,7 +11,8 @@ import time
 import numpy as np
 import pytest
 
-from kinet_jax import KinetError
+from kinet_jax import KinetError, runs
+from kinet_jax.cli.main import main
 from kinet_jax.data import store
 from kinet_jax.sim.config import GenerateConfig, SceneConfig
 from kinet_jax.sim.generate import generate
@@ -18,16 +22,29 @@ from kinet_jax.training.train import train
 
 STEPS = {"detector_steps": 800, "dynamics_steps": 100, "decoder_steps": 2}
 SMALL = TrainConfig(**STEPS)
+FLAGS = [f"--{name}={value}" for name, value in STEPS.items()]
+FEW_TRIALS = ["--trials=4", "--trial_pushes=6", "--test_episodes=4"]
+
+
+def demo(folder):
+    with contextlib.redirect_stdout(io.StringIO()) as output:
+        main(["demo", f"--out={folder}", "--episodes=20", *FLAGS, *FEW_TRIALS])
+    return json.loads(output.getvalue())
 
 
 @pytest.fixture(scope="module")
-def data(tmp_path_factory):
-    return generate(tmp_path_factory.mktemp("data"), GenerateConfig(episodes=20))
+def results(tmp_path_factory):
+    return demo(tmp_path_factory.mktemp("demo"))
 
 
 @pytest.fixture(scope="module")
-def trained(data, tmp_path_factory):
-    return train(data, tmp_path_factory.mktemp("run"), SMALL)
+def trained(results):
+    return runs.open_run(results["run"])
+
+
+@pytest.fixture(scope="module")
+def data(trained):
+    return store.Dataset(trained.folder.parent / "data")
 
 
 def rewritten(data, folder, change):
@@ -41,10 +58,20 @@ def test_a_small_run_beats_nothing_moves(trained):
     assert trained.validation["error"] < 0.5 * trained.validation["nothing_moves"]
 
 
+def test_the_demo_learns_to_plan_and_resumes(results, trained):
+    distances = {name: each["mean_mm"]["value"] for name, each in results["planning"].items()}
+    assert distances["kinet"] < distances["do_nothing"]
+
+    weights, report = trained.folder / "model.npz", trained.folder.parent / "report.html"
+    trained_at = weights.stat().st_mtime_ns
+    report.unlink()
+    assert demo(trained.folder.parent) == results
+    assert report.exists() and weights.stat().st_mtime_ns == trained_at
+
+
 def test_killed_and_without_true_poses_it_gives_the_same_weights(data, trained, tmp_path):
     shutil.copytree(data.folder, tmp_path / "data", ignore=shutil.ignore_patterns("truth"))
-    flags = [f"--{name}={value}" for name, value in STEPS.items()]
-    command = [sys.executable, "-m", "kinet_jax", "train", "--data=data", "--out=run", *flags]
+    command = [sys.executable, "-m", "kinet_jax", "train", "--data=data", "--out=run", *FLAGS]
     with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.DEVNULL) as process:
         while process.poll() is None and not (tmp_path / "run/logs/detector").exists():
             time.sleep(0.05)
@@ -80,7 +107,7 @@ def test_calibration_follows_any_unit_and_frame(data, model, tmp_path):
     mirrored_millimetres = 1000 * np.array([[0.6, 0.8], [0.8, -0.6]])
 
     def convert(places):
-        return places @ mirrored_millimetres + [400, -900]
+        return places @ mirrored_millimetres + np.array([400, -900])
 
     def in_other_frame(episode):
         return episode._replace(actions=convert(episode.actions.reshape(-1, 2)).reshape(-1, 4))
