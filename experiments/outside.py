@@ -5,7 +5,6 @@ Run it as `python -m experiments.outside --out DIR`. Each recording goes through
 """
 
 import dataclasses
-import os
 import subprocess
 import sys
 from pathlib import Path
@@ -34,6 +33,13 @@ _CURVE_EPISODES = (17, 67, 333)  # About 500, 2,000 and 10,000 pushes.
 _VARIED_EPISODES = 500
 _TOUCHING = 0.002  # Metres.
 _OWN_KEYPOINT_MM = 15.0
+# A child's peak memory starts from its parent's, so a small process stands in between.
+_METER = """
+import resource, subprocess, sys
+status = subprocess.call(sys.argv[1:])
+print(*resource.getrusage(resource.RUSAGE_CHILDREN)[:3])
+sys.exit(status)
+"""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -49,11 +55,12 @@ class Options:
 
 def kinet(*arguments: str) -> Result:
     """Runs a command in a process of its own, and gives what it cost."""
-    process = subprocess.Popen([sys.executable, "-m", "kinet_jax", *arguments], stdout=sys.stderr)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
+    command = [sys.executable, "-c", _METER, sys.executable, "-m", "kinet_jax", *arguments]
+    process = subprocess.run(command, stdout=subprocess.PIPE, text=True)
+    if process.returncode:
         raise KinetError(f"kinet {arguments[0]} failed")
-    return {"cpu_seconds": usage.ru_utime + usage.ru_stime, "peak_mb": usage.ru_maxrss / 1024}
+    user, system, kilobytes = map(float, process.stdout.split()[-3:])
+    return {"cpu_seconds": user + system, "peak_mb": kilobytes / 1024}
 
 
 def training(options: Options, rig: RigConfig, episodes: int) -> Job:

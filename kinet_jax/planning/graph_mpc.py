@@ -97,7 +97,8 @@ def decide(
     best = sampling.optimise(problem, now, guesses, config, search_key)
     futures = sampling.roll(problem, now, best.controls)
 
-    all_matched = goal.present.any() & (target.present.sum() == goal.present.sum())
+    # A thing with no goal may be one that another hides in the goal picture.
+    all_matched = keypoints.present.any() & (keypoints.present.sum() == goal.present.sum())
     all_matched &= memory.past.gallery.most <= len(errors)
     status = progress.status(model, memory, errors, all_matched, jnp.isfinite(best.cost))
     moving = status == progress.MOVING

@@ -68,7 +68,7 @@ def turn_weight(memory: Memory) -> jax.Array:
 def status(
     model: Model, memory: Memory, errors: jax.Array, all_matched: jax.Array, can_push: jax.Array
 ) -> jax.Array:
-    """An index into STATUSES; `all_matched` says that every thing of the goal is found."""
+    """An index into STATUSES; `all_matched` says that picture and goal hold as many things."""
     tolerance = jnp.minimum(_EXACT + _SETTLING * memory.stalled, _CLOSE)
     arrived = errors.max() <= jnp.where(can_push, tolerance, _CLOSE) * model.calibration.pixel
     hopeful = can_push & (memory.stalled < _PATIENCE)

@@ -72,6 +72,11 @@ def test_a_goal_with_a_thing_that_is_not_there_is_never_done(shipped, photograph
         assert np.isfinite([step.action for step in steps]).all()
 
 
+def test_a_thing_that_the_goal_does_not_show_is_never_done(shipped, photograph):
+    now = photograph([BAR, BAR], [[0, 0, 0], [0.1, 0.1, 0]], [RED, BLUE])
+    assert shipped.act(now, photograph([BAR], [[0, 0, 0]], [RED])).status != "done"
+
+
 def test_more_things_than_keypoints_are_named_and_never_done(shipped, photograph):
     poses = [[0.15 * (index % 3 - 1), 0.15 * (index // 3 - 1), 0] for index in range(7)]
     image = photograph([BAR] * 7, poses, [RED] * 7)
