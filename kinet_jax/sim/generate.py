@@ -30,8 +30,8 @@ def _write_missing_episodes(writer: store.Writer, config: GenerateConfig) -> Non
     episode_bytes = (config.pushes + 1) * config.scene.image_size**2 * 3
     # Batches of equal size compile once.
     batch_count = -(-config.episodes // max(_BATCH_BYTES // episode_bytes, 1))
-    batches = np.array_split(np.arange(config.episodes), batch_count)
-    missing = [batch.tolist() for batch in batches if not all(map(writer.has, batch))]
+    batches = [each.tolist() for each in np.array_split(np.arange(config.episodes), batch_count)]
+    missing = [batch for batch in batches if not all(map(writer.has, batch))]
     total = config.episodes * config.pushes
     done = total - sum(map(len, missing)) * config.pushes
     with (
