@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 import jax
-import numpy as np
 
 from experiments import jobs
 from experiments.baselines import forwinv, interaction, literal
@@ -102,9 +101,9 @@ def _keypoint_pool(options: Options) -> Job:
 
     def work(folder: Path) -> Result:
         dataset = Dataset(source.folder)
-        episodes = np.random.default_rng(options.train.seed).permutation(dataset.split("train"))
+        episodes = dataset.training_order(options.train.seed)
         model = runs.load(run.folder)
-        pool = dynamics.gather(model, dataset, episodes.tolist(), options.train.max_pushes)
+        pool = dynamics.gather(model, dataset, episodes, options.train.max_pushes)
         jobs.save(folder, pool)
         return {"pushes": len(pool.push)}
 

@@ -33,8 +33,7 @@ class Pool:
     """Whole training episodes of equal length, up to `most` pushes or one episode."""
 
     def __init__(self, data: Dataset, most: int, seed: int):
-        shuffled = np.random.default_rng(seed).permutation(data.split("train"))
-        episodes = shuffled[: max(1, most // data.lengths[0])].tolist()
+        episodes = data.training_order(seed)[: max(1, most // data.lengths[0])]
         shape = (len(episodes), data.lengths[0] + 1, *data.preprocessing.shape, 3)
         self._images = np.empty(shape, np.uint8)
         for row, index in enumerate(episodes):

@@ -78,6 +78,10 @@ class Dataset:
         held_out: dict[int, Split] = {1: "validation", 2: "test"}
         return [index for index in range(len(self)) if held_out.get(index % 10, "train") == name]
 
+    def training_order(self, seed: int) -> list[int]:
+        """The training episodes, shuffled; a model that takes fewer takes the first of these."""
+        return np.random.default_rng(seed).permutation(self.split("train")).tolist()
+
 
 class Writer:
     """Adds episodes in any order; `has` tells a resumed command what it may skip."""

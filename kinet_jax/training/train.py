@@ -5,7 +5,6 @@ from pathlib import Path
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 
 from kinet_jax import runs
 from kinet_jax.data.store import Dataset
@@ -55,8 +54,7 @@ def _learn(data: Dataset, out: Path, config: TrainConfig) -> Model:
     model = Model({"detector": detector}, calibration, unknown, config.model)
     model = decoding.train_decoder(out, stage("decoder", config.decoder_steps), model, clips)
 
-    episodes = np.random.default_rng(config.seed).permutation(data.split("train")).tolist()
-    pool = dynamics.gather(model, data, episodes, config.max_pushes)
+    pool = dynamics.gather(model, data, data.training_order(config.seed), config.max_pushes)
     bounds = dynamics.action_bounds(model, pool, data.preprocessing.shape)
     model = dynamics.train_dynamics(
         out, stage("dynamics", config.dynamics_steps), model, pool, config.contrastive_weight
