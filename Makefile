@@ -8,13 +8,21 @@ LOCK := requirements.lock
 # pip compiles bytecode as it installs, which halves the time that every command takes to start.
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
-.PHONY: demo test lint install dev lock
+.PHONY: demo test test-slow test-gpu lint install dev lock
 
 demo: install
 	$(BIN)/kinet demo --out out/demo
 
 test: dev
 	$(BIN)/python -m pytest $(PYTEST_FLAGS)
+
+test-slow: dev
+	$(BIN)/python -m pytest -m slow
+
+# One process, because each would claim most of the GPU's memory.
+test-gpu: dev
+	$(INSTALL) --constraint $(LOCK) --editable '.[cuda]'
+	$(BIN)/python -m pytest -m gpu -rs
 
 lint: dev
 	$(BIN)/ruff check .
