@@ -19,7 +19,7 @@ Part = Literal[
 class Options:
     out: Path  # The folder of the results, and of all that they are made from.
     only: tuple[Part, ...] = ()  # The parts to make, in this order; all if empty.
-    episodes: int = GenerateConfig.episodes  # Episodes to record for each view.
+    episodes: int = GenerateConfig().episode_count  # Episodes to record for each view.
     pushes: int = GenerateConfig.pushes  # Pushes in each episode.
     test_episodes: int = 60  # The most held-out episodes on which predictions are scored.
     train: TrainConfig = dataclasses.field(default_factory=TrainConfig)

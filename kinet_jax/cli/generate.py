@@ -1,4 +1,4 @@
-"""Simulate random pushes and store them as a data set.
+"""Simulate random pushes, or streamed play, and store them as a data set.
 
 The same command again resumes an unfinished data set.
 """
@@ -19,4 +19,5 @@ def run(options: Options) -> None:
     from kinet_jax.sim.generate import generate
 
     dataset = generate(options.out, options.config)
-    print(f"{dataset.folder}: {len(dataset)} episodes, {sum(dataset.lengths)} pushes")
+    unit = "pushes" if dataset.action_kind == "push" else "steps"
+    print(f"{dataset.folder}: {len(dataset)} episodes, {sum(dataset.lengths)} {unit}")

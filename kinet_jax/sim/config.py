@@ -15,7 +15,7 @@ _MAX_TILT = 60.0  # Keeps the horizon out of the picture.
 def _check_choices(config: Any) -> None:
     for field in dataclasses.fields(config):
         choices, value = typing.get_args(field.type), getattr(config, field.name)
-        if choices and value not in choices:
+        if typing.get_origin(field.type) is Literal and value not in choices:
             raise KinetError(f"{field.name} must be one of {', '.join(choices)}, not {value!r}")
 
 
@@ -56,16 +56,40 @@ class SceneConfig:
 
 @dataclasses.dataclass(frozen=True)
 class GenerateConfig:
-    """A data set of random pushes."""
+    """A data set of random pushes, or of random play with a rod that never lifts."""
 
     scene: SceneConfig = SceneConfig()
-    episodes: int = 600  # Episodes to record, each with new objects.
+    episodes: int | None = None  # Episodes, each with new objects; unset, 600, or 150 if streamed.
     pushes: int = 30  # Pushes in each episode.
     seed: int = 0  # The same seed gives the same data.
     directions: Literal["aimed", "uniform"] = "aimed"  # Aim at objects, or push any way.
+    action: Literal["push", "target", "delta"] = "push"  # Whole pushes, or commands at 10 Hz.
+    steps: int = 200  # Targets or deltas in each episode.
+
+    @property
+    def episode_count(self) -> int:
+        return self.episodes or (600 if self.action == "push" else 150)
+
+    @property
+    def episode_length(self) -> int:
+        """Actions in each episode."""
+        return self.pushes if self.action == "push" else self.steps
+
+    @property
+    def recipe(self) -> dict[str, Any]:
+        """The settings that shape the data, as its manifest keeps them."""
+        fields = dataclasses.asdict(self) | {"episodes": self.episode_count}
+        return {name: value for name, value in fields.items() if name not in self._unused}
+
+    @property
+    def _unused(self) -> tuple[str, ...]:
+        return ("action", "steps") if self.action == "push" else ("pushes", "directions")
 
     def __post_init__(self) -> None:
         _check_choices(self)
-        for name, least in (("episodes", 1), ("pushes", 1), ("seed", 0)):
-            if getattr(self, name) < least:
-                raise KinetError(f"{name} must be at least {least}, not {getattr(self, name)}")
+        for name, least in (("episodes", 1), ("pushes", 1), ("steps", 1), ("seed", 0)):
+            if (value := getattr(self, name)) is not None and value < least:
+                raise KinetError(f"{name} must be at least {least}, not {value}")
+        for name in self._unused:
+            if getattr(self, name) != getattr(GenerateConfig, name):
+                raise KinetError(f"--{name} does not apply to --action {self.action}")

@@ -1,6 +1,5 @@
-"""Records random pushes as a data set."""
+"""Records random pushes, or streamed play, as a data set."""
 
-import dataclasses
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
@@ -11,31 +10,35 @@ import tqdm
 from kinet_jax.data import store
 from kinet_jax.data.preprocessing import Preprocessing
 from kinet_jax.sim.config import GenerateConfig
-from kinet_jax.sim.tables import Tables
+from kinet_jax.sim.streamed import open_tables
 
 _BATCH_BYTES = 128 * 2**20  # Of frames; one batch is compressed while the next is simulated.
 
 
 def generate(out: str | Path, config: GenerateConfig) -> store.Dataset:
     """Writes the data set to folder `out`, or finishes one that the same config began there."""
-    with store.writing(out, {"generate": dataclasses.asdict(config)}) as writer:
+    with store.writing(out, {"generate": config.recipe}) as writer:
         if writer.complete:
             return store.Dataset(out)
         _write_missing_episodes(writer, config)
         size = config.scene.image_size
-        return writer.finish(config.episodes, "push", Preprocessing.identity(size, size))
+        return writer.finish(
+            config.episode_count, config.action, Preprocessing.identity(size, size)
+        )
 
 
 def _write_missing_episodes(writer: store.Writer, config: GenerateConfig) -> None:
-    episode_bytes = (config.pushes + 1) * config.scene.image_size**2 * 3
+    episode_bytes = (config.episode_length + 1) * config.scene.image_size**2 * 3
     # Batches of equal size compile once.
-    batch_count = -(-config.episodes // max(_BATCH_BYTES // episode_bytes, 1))
-    batches = [each.tolist() for each in np.array_split(np.arange(config.episodes), batch_count)]
+    batch_count = -(-config.episode_count // max(_BATCH_BYTES // episode_bytes, 1))
+    batches = [
+        each.tolist() for each in np.array_split(np.arange(config.episode_count), batch_count)
+    ]
     missing = [batch for batch in batches if not all(map(writer.has, batch))]
-    total = config.episodes * config.pushes
-    done = total - sum(map(len, missing)) * config.pushes
+    total = config.episode_count * config.episode_length
+    done = total - sum(map(len, missing)) * config.episode_length
     with (
-        tqdm.tqdm(desc="generate", total=total, initial=done, unit=" pushes") as progress,
+        tqdm.tqdm(desc="generate", total=total, initial=done, unit=" actions") as progress,
         ThreadPoolExecutor() as pool,
     ):
         writes: list[Future[None]] = []
@@ -55,12 +58,13 @@ def _record(
     config: GenerateConfig, indices: Sequence[int], progress: tqdm.tqdm
 ) -> list[tuple[store.Episode, store.Truth]]:
     # The episode's index fills the low bits, so data sets of different seeds share no episode.
-    tables = Tables(config.scene, [config.seed << 32 | index for index in indices])
+    seeds = [config.seed << 32 | index for index in indices]
+    tables = open_tables(config.scene, seeds, action=config.action)
     size = config.scene.image_size
-    images = np.empty((len(indices), config.pushes + 1, size, size, 3), np.uint8)
+    images = np.empty((len(indices), config.episode_length + 1, size, size, 3), np.uint8)
     images[:, 0] = tables.images()
     actions, poses = [], [tables.poses]
-    for step in range(1, config.pushes + 1):
+    for step in range(1, config.episode_length + 1):
         actions.append(tables.random_actions(config.directions))
         tables.step(actions[-1])
         poses.append(tables.poses)

@@ -79,7 +79,8 @@ def separation(boxes: Array, poses: Array) -> Array:
 def free_travel(starts: Array, directions: Array, boxes: Array, poses: Array) -> Array:
     """How far the rod goes from starts [..., 2] along unit directions before each object, [..., N].
 
-    It is infinite for an object that the rod passes. The rod must start clear of all objects.
+    It is infinite for an object that the rod passes. It is negative for one that the rod already
+    overlaps, unless it is moving off a corner.
     """
     xp = namespace(starts, directions, boxes, poses)
     origin = _in_part_frames(starts[..., None, :], boxes, poses)[..., 0, :, :, None, :]

@@ -17,9 +17,9 @@ class CPhysics:
         self._timestep = timestep
         self._batches: dict[int, Batch] = {}  # By number of objects.
 
-    def push(self, poses: np.ndarray, pushes: np.ndarray) -> np.ndarray:
-        """The poses [B, N, 3] after pushes [B, 4]."""
-        stroke = strokes.plan_stroke(self._boxes, poses, pushes)
+    def push(self, poses: np.ndarray, pushes: np.ndarray, lifts: bool = True) -> np.ndarray:
+        """The poses [B, N, 3] after pushes [B, 4]; `lifts` is as in `plan_stroke`."""
+        stroke = strokes.plan_stroke(self._boxes, poses, pushes, lifts)
         counts = stroke.reachable.sum(-1)
         after = poses.copy()
         for count in np.unique(counts[counts > 0]):

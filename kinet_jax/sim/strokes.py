@@ -20,15 +20,21 @@ class Stroke(NamedTuple):
     reachable: Array  # bool [B, N]: the objects that it may move, directly or through others.
 
 
-def plan_stroke(boxes: Array, poses: Array, pushes: Array) -> Stroke:
-    """The strokes of pushes [B, 4] on tables of boxes [B, N, parts, 4] at poses [B, N, 3]."""
+def plan_stroke(boxes: Array, poses: Array, pushes: Array, lifts: bool = True) -> Stroke:
+    """The strokes of pushes [B, 4] on tables of boxes [B, N, parts, 4] at poses [B, N, 3].
+
+    A rod that `lifts` between pushes cannot come down on an object; one that does not may start
+    in contact.
+    """
     xp = namespace(boxes, poses, pushes)
     start, path = pushes[:, :2], pushes[:, 2:] - pushes[:, :2]
     length = xp.linalg.norm(path, axis=-1)
     direction = path / xp.maximum(length, 1e-12)[:, None]
-    clear = geometry.signed_distance(start[:, None], boxes, poses).min(-1) >= geometry.ROD_RADIUS
     travel = geometry.free_travel(start, direction, boxes, poses)
-    travel = xp.minimum(xp.where(clear, travel, np.inf), length[:, None])
+    if lifts:
+        clearance = geometry.signed_distance(start[:, None], boxes, poses).min(-1)
+        travel = xp.where(clearance >= geometry.ROD_RADIUS, travel, np.inf)
+    travel = xp.minimum(xp.maximum(travel, 0), length[:, None])
 
     # Each gap between objects uses up some of the motion that is passed along a chain.
     motion = _LEVERAGE * (length[:, None] - travel)

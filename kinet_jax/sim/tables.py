@@ -35,7 +35,7 @@ class Tables:
         self.boxes = np.stack([scene.boxes for scene in scenes])  # [B, N, 2, 4]
         self.poses = np.stack([scene.start_poses for scene in scenes])  # [B, N, 3]
         self.goal_poses = np.stack([scene.goal_poses for scene in scenes])  # [B, N, 3]
-        self._push = _choose_physics(self.boxes)
+        self._push = self._physics()
 
         if config.look == "realistic":
             # Generators of their own keep the pushes the same under either look.
@@ -51,10 +51,7 @@ class Tables:
 
     def render(self, poses: np.ndarray) -> np.ndarray:
         """Frames, uint8 [B, H, W, 3], with the objects at poses [B, N, 3]."""
-        frames = np.asarray(render.render(self.config, self.looks, self.boxes, poses))
-        if not self._sensors:
-            return frames
-        return np.stack([see(frame) for see, frame in zip(self._sensors, frames, strict=True)])
+        return self._sense(self._draw(poses))
 
     def images(self) -> np.ndarray:
         """The camera's frames now, uint8 [B, H, W, 3]."""
@@ -66,11 +63,7 @@ class Tables:
 
     def step(self, actions: np.ndarray) -> None:
         """Runs pushes [B, 4]: start x, start y, end x and end y, in metres."""
-        actions, expected = np.asarray(actions, np.float64), (len(self.poses), 4)
-        if actions.shape != expected:
-            raise KinetError(f"expected pushes of shape {expected}, but got {actions.shape}")
-        if not np.isfinite(actions).all():
-            raise KinetError("a push has a coordinate that is not finite")
+        actions = self._checked(actions, "push", 4)
         longest = np.linalg.norm(actions[:, 2:] - actions[:, :2], axis=-1).max()
         if longest > _LONGEST_PUSH:
             raise KinetError(f"a push is {longest:.3g} long; the simulator's unit is the metre")
@@ -80,10 +73,26 @@ class Tables:
         """Pushes [B, 4] of the kind that `generate` records."""
         return pushes.random_pushes(self.boxes, self.poses, self._rngs, directions)
 
+    def _checked(self, actions: np.ndarray, kind: str, size: int) -> np.ndarray:
+        actions, expected = np.asarray(actions, np.float64), (len(self.poses), size)
+        if actions.shape != expected:
+            raise KinetError(f"expected {kind} actions of shape {expected}, not {actions.shape}")
+        if not np.isfinite(actions).all():
+            raise KinetError(f"a {kind} has a coordinate that is not finite")
+        return actions
 
-def _choose_physics(boxes: np.ndarray) -> Callable[[np.ndarray, np.ndarray], np.ndarray]:
-    if jax.default_backend() == "cpu":
-        return CPhysics(boxes).push
-    from kinet_jax.sim.physics_mjx import MjxPhysics  # Slow to import, and of no use on a CPU.
+    def _physics(self) -> Callable[[np.ndarray, np.ndarray], np.ndarray]:
+        if jax.default_backend() == "cpu":
+            return CPhysics(self.boxes).push
+        from kinet_jax.sim.physics_mjx import MjxPhysics  # Slow to import, and of no use on a CPU.
 
-    return MjxPhysics(boxes).push
+        return MjxPhysics(self.boxes).push
+
+    def _draw(self, poses: np.ndarray) -> jax.Array:
+        return render.render(self.config, self.looks, self.boxes, poses)
+
+    def _sense(self, drawn: jax.Array) -> np.ndarray:
+        frames = np.asarray(drawn)
+        if not self._sensors:
+            return frames
+        return np.stack([see(frame) for see, frame in zip(self._sensors, frames, strict=True)])

@@ -20,7 +20,7 @@ def options(flagfile, out, *more):
 
 def test_the_cpu_flagfile_leaves_kinet_at_its_defaults(tmp_path):
     cpu = options("cpu.flags", tmp_path)
-    assert trainings.data(cpu, "top").settings == GenerateConfig()
+    assert trainings.data(cpu, "top").settings.recipe == GenerateConfig().recipe
     assert trainings.kinet(cpu, "angled").settings == TrainConfig()
     assert trainings.kinet(cpu, "angled").folder == tmp_path / "angled" / "run"
 

@@ -43,7 +43,11 @@ def test_recorded_actions_lead_from_frame_to_frame(data):
         tables.step([episode.actions[step] for episode in episodes])
         np.testing.assert_array_equal(tables.images()[2], episodes[2].images[step + 1])
         np.testing.assert_array_equal(tables.poses[2], data.truth(2).poses[step + 1])
-    assert data.recipe == {"generate": dataclasses.asdict(CONFIG)}
+
+
+def test_push_data_keeps_the_recipe_of_earlier_releases(data, shipped_run):
+    assert shipped_run.data_recipe == {"generate": GenerateConfig().recipe}
+    assert data.recipe == {"generate": CONFIG.recipe}
 
 
 def test_a_killed_run_resumes_to_the_same_data(data, tmp_path):
