@@ -1,5 +1,6 @@
 """The one training loop: any loss, resumable, with the same result whether or not it is broken."""
 
+import contextlib
 import dataclasses
 import functools
 import time
@@ -11,11 +12,13 @@ import jax
 import numpy as np
 import optax
 from orbax.checkpoint import v1 as orbax
-from tensorboardX import SummaryWriter
 from tqdm import tqdm
 
+from kinet_jax import devices, processes
 from kinet_jax.errors import KinetError
-from kinet_jax.training.step import LossFn, train_step
+from kinet_jax.training.log import Log
+from kinet_jax.training.prefetch import BLOCK, prefetched
+from kinet_jax.training.step import Diagnostics, LossFn, train_step
 
 _LOG_EVERY = 50
 _SECONDS_BETWEEN_CHECKPOINTS = 20
@@ -64,7 +67,9 @@ def fit(
 ) -> Any:
     """Minimises `loss(params, batch, key)` over batches from `sample`, and returns the params.
 
-    Batches and keys derive from the step number, so a resumed stage repeats an unbroken one.
+    Batches and keys derive from the step number, so a resumed stage repeats an unbroken one, on
+    any number of devices. Each batch is split over them all by its first axis, but `loss` sees it
+    whole. `sample` runs in a thread, a few steps ahead. In a job, every process calls this.
     """
     schedule = optax.warmup_cosine_decay_schedule(
         0, stage.learning_rate, stage.steps // 20, stage.steps, stage.learning_rate / 100
@@ -73,37 +78,45 @@ def fit(
     key = jax.random.key(stage.seed)
 
     @functools.partial(jax.jit, donate_argnums=0)
-    def advance(state: Any, batch: Any, step: int) -> tuple[Any, dict[str, jax.Array]]:
+    def advance(state: Any, batch: Any, step: int) -> tuple[Any, Diagnostics]:
+        batch, step_key = devices.split(batch), jax.random.fold_in(key, step)
         params, moments, diagnostics = train_step(
-            loss, optimiser, state["params"], state["moments"], batch, jax.random.fold_in(key, step)
+            loss, optimiser, state["params"], state["moments"], batch, step_key
         )
-        return {"params": params, "moments": moments}, diagnostics
+        return devices.whole(({"params": params, "moments": moments}, diagnostics))
+
+    def draw(step: int) -> Any:
+        return sample(np.random.default_rng([stage.seed, step]))
 
     folder = (run / "checkpoints" / stage.name).absolute()
     keep_latest: Any = orbax.training.preservation_policies.LatestN(1)
-    with (
-        orbax.training.Checkpointer(folder, preservation_policy=keep_latest) as store,
-        SummaryWriter(str(run / "logs" / stage.name)) as log,
-    ):
+    with orbax.training.Checkpointer(folder, preservation_policy=keep_latest) as store:
         checkpoints = _Checkpoints(store, folder)
-        fresh = jax.device_get({"params": params, "moments": optimiser.init(params)})
-        first, state = checkpoints.restore(fresh)
-        saved_at = time.monotonic()
-        steps = range(first, stage.steps)
-        for step in tqdm(steps, stage.name, stage.steps, initial=first, mininterval=1):
-            batch = sample(np.random.default_rng([stage.seed, step]))
-            state, diagnostics = advance(state, batch, step)
-            done = step + 1
-            if done % _LOG_EVERY and done < stage.steps:
-                continue
-            if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves((diagnostics, state))):
-                raise KinetError(
-                    f"the {stage.name} loss is not finite at step {done}; "
-                    f"the last good checkpoint stays in {folder}"
-                )
-            for name, value in diagnostics.items():
-                log.add_scalar(f"{stage.name}/{name}", float(value), done)
-            if done == stage.steps or time.monotonic() - saved_at > _SECONDS_BETWEEN_CHECKPOINTS:
-                checkpoints.save(done, state)
-                saved_at = time.monotonic()
+        fresh = jax.device_get({"params": params, "moments": jax.jit(optimiser.init)(params)})
+        # Accelerators may round the starting weights differently, and the copies must be equal.
+        first, state = checkpoints.restore(processes.gather(fresh)[0])
+        state = devices.replicate(state)
+        steps, saved_at, previous = range(first, stage.steps), time.monotonic(), None
+        with contextlib.closing(Log(run, stage.name)) as log, prefetched(draw, steps) as batches:
+            for step in tqdm(steps, stage.name, stage.steps, initial=first, mininterval=1):
+                with log.waiting():
+                    batch = next(batches)
+                state, diagnostics = advance(state, batch, step)
+                # Running further ahead of the devices would pass for waiting for data.
+                if (step - first) % BLOCK == 0:
+                    jax.block_until_ready(previous)
+                previous, done = diagnostics, step + 1
+                if done % _LOG_EVERY and done < stage.steps:
+                    continue
+                snapshot, diagnostics = jax.device_get((state, diagnostics))
+                if not all(np.isfinite(x).all() for x in jax.tree.leaves((diagnostics, snapshot))):
+                    raise KinetError(
+                        f"the {stage.name} loss is not finite at step {done}; "
+                        f"the last good checkpoint stays in {folder}"
+                    )
+                log.write(done, diagnostics)
+                due = time.monotonic() - saved_at > _SECONDS_BETWEEN_CHECKPOINTS
+                if done == stage.steps or any(processes.gather(due)):
+                    checkpoints.save(done, snapshot)
+                    saved_at = time.monotonic()
     return jax.device_get(state["params"])

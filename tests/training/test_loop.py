@@ -1,12 +1,16 @@
 """The training loop: resuming, and failing without loss."""
 
+import signal
+import threading
+import time
+
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
 
 from kinet_jax import KinetError
-from kinet_jax.training import loop
+from kinet_jax.training import log, loop
 
 STAGE = loop.Stage("line", 300, 0.1, 0)
 START = {"slope": jnp.zeros(2)}
@@ -39,7 +43,12 @@ def interrupt(_):
 
 
 @pytest.mark.parametrize(
-    ("spoil", "error"), [(interrupt, KeyboardInterrupt), (lambda batch: batch * np.nan, KinetError)]
+    ("spoil", "error"),
+    [
+        (interrupt, KeyboardInterrupt),
+        (lambda batch: batch[99], IndexError),
+        (lambda batch: batch * np.nan, KinetError),
+    ],
 )
 def test_a_broken_stage_resumes_from_its_last_good_checkpoint(tmp_path, spoil, error):
     unbroken = loop.fit(tmp_path / "unbroken", STAGE, loss, START, Batches())
@@ -59,3 +68,33 @@ def test_a_damaged_checkpoint_is_named(tmp_path):
         path.write_bytes(b"")
     with pytest.raises(KinetError, match="is damaged"):
         loop.fit(tmp_path, STAGE, loss, START, Batches())
+
+
+def test_ctrl_c_stops_the_sampler_too(tmp_path):
+    def press(batch):
+        batches.last = None
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        return batch
+
+    batches, handler = Batches(30, press), signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            loop.fit(tmp_path, STAGE, loss, START, batches)
+    finally:
+        signal.signal(signal.SIGINT, handler)
+    assert batches.count < 60
+    assert not any(thread.name.startswith("prefetch") for thread in threading.enumerate())
+
+
+def test_a_slow_sampler_shows_in_the_pace_but_its_set_up_does_not(tmp_path):
+    delays = [0.01] * 39 + [0.5]
+
+    def sample(rng):
+        time.sleep(delays.pop())
+        return rng.normal(size=(8, 2))
+
+    for _ in range(2):  # A finished stage keeps its pace.
+        loop.fit(tmp_path, loop.Stage("line", 40, 0.1, 0), loss, START, sample)
+    pace = log.read_pace(tmp_path, "line")
+    assert pace.steps == 39 and pace.first_step_seconds > 0.5
+    assert pace.waiting_seconds > 0.05 and 0 < pace.waiting_share < 1
