@@ -9,6 +9,7 @@ from typing import Any, BinaryIO
 
 import filelock
 
+from kinet_jax import processes
 from kinet_jax.errors import KinetError
 
 _PARTIAL = ".partial"
@@ -54,8 +55,15 @@ def claim(path: Path, version: int, kind: str, recipe: dict[str, Any]) -> Iterat
     """Locks the folder of manifest `path` for one writer, and yields the manifest.
 
     The folder must be new, empty, or begun with the same `recipe`, in which case the caller
-    resumes. Anything else belongs to someone else and is refused.
+    resumes. Anything else belongs to someone else and is refused. The first process of a job
+    holds the lock for all of them.
     """
+    with contextlib.ExitStack() as held:
+        yield processes.first_only(held.enter_context)(_claim(path, version, kind, recipe))
+
+
+@contextlib.contextmanager
+def _claim(path: Path, version: int, kind: str, recipe: dict[str, Any]) -> Iterator[dict[str, Any]]:
     folder = path.parent
     recipe = json.loads(json.dumps(recipe))
     if folder.is_file():

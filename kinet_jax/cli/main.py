@@ -10,7 +10,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from kinet_jax.cli import flags
+from kinet_jax.cli import cluster, flags
 
 # Each module has a docstring whose first line is its help, a dataclass `Options` and `run`.
 COMMANDS = {
@@ -22,6 +22,8 @@ COMMANDS = {
     "evaluate": "evaluate",
     "plan": "plan",
 }
+# The commands that the processes of a job can share.
+_DISTRIBUTED = ("generate", "train")
 
 
 def main(argv: Sequence[str] | None = None) -> None:
@@ -42,7 +44,8 @@ def _run(name: str, argv: Sequence[str]) -> None:
         raise flags.UsageError(f"unknown command '{name}'; {hint}")
     _use_compilation_cache()
     command = importlib.import_module(f"{__package__}.{COMMANDS[name]}")
-    flags.launch(command.Options, command.run, argv, f"kinet {name}")
+    run = cluster.joined(command.run) if name in _DISTRIBUTED else command.run
+    flags.launch(command.Options, run, argv, f"kinet {name}")
 
 
 def _usage() -> str:

@@ -11,7 +11,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from kinet_jax import folders
+from kinet_jax import folders, processes
 from kinet_jax.data.preprocessing import Preprocessing
 from kinet_jax.errors import KinetError
 
@@ -104,6 +104,7 @@ class Writer:
         episode = episode._replace(actions=np.asarray(episode.actions, np.float32))
         _write(_path(self.folder, "episodes", index), episode._asdict())
 
+    @processes.first_only
     def finish(self, count: int, action_kind: ActionKind, preprocessing: Preprocessing) -> Dataset:
         """Seals episodes 0 to `count` - 1; until then no reader opens the data set."""
         digest, lengths = hashlib.sha256(), []

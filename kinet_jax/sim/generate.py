@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import tqdm
 
+from kinet_jax import processes
 from kinet_jax.data import store
 from kinet_jax.data.preprocessing import Preprocessing
 from kinet_jax.sim.config import GenerateConfig
@@ -16,26 +17,31 @@ _BATCH_BYTES = 128 * 2**20  # Of frames; one batch is compressed while the next 
 
 
 def generate(out: str | Path, config: GenerateConfig) -> store.Dataset:
-    """Writes the data set to folder `out`, or finishes one that the same config began there."""
+    """Writes the data set to folder `out`, or finishes one that the same config began there.
+
+    The processes of a job each record a share of the episodes.
+    """
     with store.writing(out, {"generate": config.recipe}) as writer:
         if writer.complete:
             return store.Dataset(out)
-        _write_missing_episodes(writer, config)
+        with processes.together():
+            if share := processes.share(range(config.episode_count)):
+                _write_missing_episodes(writer, config, share)
         size = config.scene.image_size
         return writer.finish(
             config.episode_count, config.action, Preprocessing.identity(size, size)
         )
 
 
-def _write_missing_episodes(writer: store.Writer, config: GenerateConfig) -> None:
+def _write_missing_episodes(
+    writer: store.Writer, config: GenerateConfig, share: Sequence[int]
+) -> None:
     episode_bytes = (config.episode_length + 1) * config.scene.image_size**2 * 3
     # Batches of equal size compile once.
-    batch_count = -(-config.episode_count // max(_BATCH_BYTES // episode_bytes, 1))
-    batches = [
-        each.tolist() for each in np.array_split(np.arange(config.episode_count), batch_count)
-    ]
+    batch_count = -(-len(share) // max(_BATCH_BYTES // episode_bytes, 1))
+    batches = [each.tolist() for each in np.array_split(np.array(share), batch_count)]
     missing = [batch for batch in batches if not all(map(writer.has, batch))]
-    total = config.episode_count * config.episode_length
+    total = len(share) * config.episode_length
     done = total - sum(map(len, missing)) * config.episode_length
     with (
         tqdm.tqdm(desc="generate", total=total, initial=done, unit=" actions") as progress,
