@@ -8,15 +8,26 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
-from kinet_jax.data.store import Episode
+from kinet_jax.data.store import ActionKind, Episode
 from kinet_jax.errors import KinetError
-from kinet_jax.evaluation import drawing, metrics, pictures, prediction, report, sections, trials
+from kinet_jax.evaluation import (
+    drawing,
+    metrics,
+    pictures,
+    prediction,
+    report,
+    sections,
+    trial_sections,
+    trials,
+)
 from kinet_jax.evaluation.config import EvaluateConfig
 from kinet_jax.evaluation.report import Picture, Section
 from kinet_jax.evaluation.sections import figure, percentage
+from kinet_jax.evaluation.trial_sections import label
 from kinet_jax.runs import Run
 from kinet_jax.sim.config import GenerateConfig, SceneConfig
 from kinet_jax.sim.generate import generate
+from kinet_jax.sim.streamed import StreamedTables, open_tables
 from kinet_jax.sim.tables import Tables
 
 
@@ -26,7 +37,7 @@ def training_data(run: Run) -> GenerateConfig:
     if recipe is None:
         raise KinetError(
             f"{run.folder} was trained on imported data, which the simulator cannot replay; "
-            "pass --data to evaluate it offline"
+            "pass --data to evaluate it offline, or --env to plan in a Gymnasium environment"
         )
     return GenerateConfig(**recipe | {"scene": SceneConfig(**recipe["scene"])})
 
@@ -42,34 +53,43 @@ def evaluate(
     scene = dataclasses.replace(data.scene, **scene_changes)
     report.check_destination(report_path)
 
+    seeds = [config.seed << 32 | index for index in range(config.trials)]
+    streamed = data.action != "push"
+    unit, budget = ("steps", config.trial_steps) if streamed else ("pushes", config.trial_pushes)
+
     def tables() -> Tables:
-        seeds = [config.seed << 32 | index for index in range(config.trials)]
-        return Tables(scene, seeds, trials.TRIAL_STREAM)
+        return open_tables(scene, seeds, trials.TRIAL_STREAM, data.action)
 
     policies: dict[str, trials.Policy] = {
         "kinet": trials.PlannerPolicy(run, config.plan, config.seed),
         "do_nothing": trials.do_nothing,
-        "random_pushes": trials.random_pushes,
+        "random_actions" if streamed else "random_pushes": trials.random_pushes,
     }
     outcomes = {
-        name: trials.run_trials(tables(), policy, config.trial_pushes, _label(name))
+        name: trials.run_trials(tables(), policy, budget, label(name))
         for name, policy in policies.items()
     }
-    errors, pictured = _predict(run, dataclasses.replace(data, scene=scene), config)
+    room = {"num_keypoints": run.model.config.num_keypoints}
     results: dict[str, Any] = {
         "scene": dataclasses.asdict(scene),
-        "num_keypoints": run.model.config.num_keypoints,
+        **room,
         "config": dataclasses.asdict(config),
-        "planning": {name: trials.summarise(outcome) for name, outcome in outcomes.items()},
-        "prediction": errors,
+        "planning": {name: trials.summarise(each, unit=unit) for name, each in outcomes.items()},
     }
-    parts = [
-        _planning_section(results, outcomes),
-        _plans_section(run, tables(), outcomes["kinet"]),
-        *sections.prediction(errors),
-        *sections.model_at_work(run.model, pictured),
-        _settings_section(results),
-    ]
+    planning, kinet = _planning_section(results["planning"], unit), outcomes["kinet"]
+    if streamed:
+        parts = [planning, _streamed_plans_section(scene, seeds, data.action, kinet)]
+    else:
+        errors, pictured = _predict(run, dataclasses.replace(data, scene=scene), config)
+        results["prediction"] = errors
+        chart = pictures.distance_chart({label(name): each for name, each in outcomes.items()})
+        parts = [
+            dataclasses.replace(planning, pictures=[Picture("Distance against pushes.", chart)]),
+            _plans_section(run, tables(), kinet),
+            *sections.prediction(errors),
+            *sections.model_at_work(run.model, pictured),
+        ]
+    parts.append(trial_sections.settings(config, results["scene"] | room))
     report.write(report_path, f"KINet in the simulator: {run.folder}", parts)
     return results
 
@@ -91,54 +111,40 @@ def _predict(
         return prediction.evaluate(run.model, pairs), pictured
 
 
-def _label(policy: str) -> str:
-    return "KINet" if policy == "kinet" else policy.replace("_", " ")
-
-
-def _planning_section(results: dict[str, Any], outcomes: dict[str, trials.Trials]) -> Section:
-    kinet = results["planning"]["kinet"]
+def _planning_section(summaries: dict[str, Any], unit: str) -> Section:
+    kinet = summaries["kinet"]
     endings = ", ".join(f"{share:.0%} {status}" for status, share in kinet["status"].items())
-    chart = pictures.distance_chart({_label(name): each for name, each in outcomes.items()})
     return Section(
         "Planning",
-        f"True poses after at most {kinet['pushes']} pushes, in {kinet['trials']} trials. Brackets "
+        f"True poses after at most {kinet[unit]} {unit}, in {kinet['trials']} trials. Brackets "
         f"hold 95% intervals. Placed: every object within {metrics.PLACED_MM:g} mm. Posed: every "
         f"object within {metrics.POSED_MM:g} mm and covering its goal by an IoU of "
         f"{metrics.POSED_IOU}. The planner's last word: {endings}.",
         [
-            ["", "mean distance (mm)", "RMS distance (mm)", "placed", "posed", "pushes used"],
+            ["", "mean distance (mm)", "RMS distance (mm)", "placed", "posed", f"{unit} used"],
             *(
                 [
-                    _label(name),
+                    label(name),
                     *map(figure, (summary["mean_mm"], summary["rms_mm"])),
                     *map(percentage, (summary["placed"], summary["posed"])),
-                    figure(summary["pushes_used"]),
+                    figure(summary[f"{unit}_used"]),
                 ]
-                for name, summary in results["planning"].items()
+                for name, summary in summaries.items()
             ),
         ],
-        [Picture("Distance against pushes.", chart)],
     )
 
 
 def _plans_section(run: Run, tables: Tables, outcome: trials.Trials) -> Section:
-    final = outcome.distances_mm[:, -1].mean(axis=-1)
-    order = np.argsort(final)
-    ranks = {"Best": 0, "Median": 0.5, "Ninth decile": 0.9, "Worst": 1}
-    # With few trials, ranks coincide, and the worse name stands.
-    names = {int(order[round(rank * (len(order) - 1))]): name for name, rank in ranks.items()}
-    chosen = list(names)
+    captions = _ranked(outcome, "pushes")
+    chosen = list(captions)
     # Drawing every table again costs less than compiling the renderer for a few.
     times = range(outcome.pushes_used[chosen].max() + 1)
     frames = np.stack([tables.render(outcome.poses[:, time])[chosen] for time in times], axis=1)
     animations = []
     for trial, film, goal in zip(chosen, frames, tables.goal_images()[chosen], strict=True):
-        caption = (
-            f"{names[trial]}: trial {trial}, {final[trial]:.1f} mm after "
-            f"{outcome.pushes_used[trial]} pushes, {outcome.statuses[trial, -1]}."
-        )
         plan = pictures.plan_frames(run.model, outcome, trial, film, goal)
-        animations.append(Picture(caption, drawing.animation(plan)))
+        animations.append(Picture(captions[trial], drawing.animation(plan)))
     return Section(
         "Plans",
         "Trials by their final mean distance. The next push is red, and the outlines that the "
@@ -147,9 +153,34 @@ def _plans_section(run: Run, tables: Tables, outcome: trials.Trials) -> Section:
     )
 
 
-def _settings_section(results: dict[str, Any]) -> Section:
-    config = dict(results["config"])
-    plan = config.pop("plan")
-    settings = results["scene"] | {"num_keypoints": results["num_keypoints"]} | config | plan
-    rows = [[name, str(value)] for name, value in settings.items()]
-    return Section("Settings", "The scene, the trials and the planner.", [["", "value"], *rows])
+def _streamed_plans_section(
+    scene: SceneConfig, seeds: list[int], action: ActionKind, outcome: trials.Trials
+) -> Section:
+    captions = _ranked(outcome, "steps")
+    chosen = list(captions)
+    # Only poses are kept, so the rod is filmed by running the same actions again.
+    tables = StreamedTables(scene, [seeds[trial] for trial in chosen], trials.TRIAL_STREAM, action)
+    used, frames = outcome.pushes_used[chosen], [tables.images()]
+    for actions in outcome.actions[chosen].swapaxes(0, 1)[: used.max()]:
+        tables.step(np.where(np.isnan(actions), tables.idle_actions(), actions))
+        frames.append(tables.images())
+    films = zip(captions.values(), np.stack(frames, 1), used, tables.goal_images(), strict=True)
+    animations = [
+        Picture(caption, trial_sections.stream_film(list(film[: steps + 1]), goal))
+        for caption, film, steps, goal in films
+    ]
+    return Section("Plans", "Trials by their final mean distance.", pictures=animations)
+
+
+def _ranked(outcome: trials.Trials, unit: str) -> dict[int, str]:
+    """A caption for each of a few trials, from the best to the worst."""
+    final = outcome.distances_mm[:, -1].mean(axis=-1)
+    order = np.argsort(final)
+    ranks = {"Best": 0, "Median": 0.5, "Ninth decile": 0.9, "Worst": 1}
+    # With few trials, ranks coincide, and the worse name stands.
+    names = {int(order[round(rank * (len(order) - 1))]): name for name, rank in ranks.items()}
+    return {
+        trial: f"{name}: trial {trial}, {final[trial]:.1f} mm after "
+        f"{outcome.pushes_used[trial]} {unit}, {outcome.statuses[trial, -1]}."
+        for trial, name in names.items()
+    }

@@ -7,7 +7,7 @@ import numpy as np
 from tqdm import tqdm
 
 from kinet_jax.evaluation import metrics
-from kinet_jax.evaluation.worlds import Worlds
+from kinet_jax.evaluation.worlds import Streaming, Worlds
 from kinet_jax.planning.config import PlanConfig
 from kinet_jax.planning.planner import Planner
 from kinet_jax.planning.progress import STATUSES
@@ -17,7 +17,7 @@ TRIAL_STREAM = 4  # Of `Tables`; training data is stream 0.
 
 
 class Decisions(NamedTuple):
-    actions: np.ndarray  # [M, 4]
+    actions: np.ndarray  # [M, A]
     statuses: Sequence[str]  # [M], of STATUSES. Only a table that is "moving" runs its action.
 
 
@@ -26,12 +26,12 @@ Policy = Callable[[Worlds, np.ndarray], Decisions]
 
 
 class Trials(NamedTuple):
-    """B trials of T pushes. A table that has stopped keeps its last poses and status."""
+    """B trials of T pushes, or streamed steps. A table that stops keeps its poses and status."""
 
     boxes: np.ndarray  # [B, N, parts, 4]
     goal_poses: np.ndarray  # [B, N, 3]
     poses: np.ndarray  # [B, T + 1, N, 3]: at the start, and after each push.
-    actions: np.ndarray  # [B, T, 4]; NaN where no push was run.
+    actions: np.ndarray  # [B, T, A]; NaN where no push was run.
     statuses: np.ndarray  # str [B, T]
 
     @property
@@ -59,10 +59,10 @@ def run_trials(worlds: Worlds, policy: Policy, pushes: int, name: str = "trials"
     """Pushes on each table until its policy stops or `pushes` are spent; `name` labels progress."""
     count = len(worlds.poses)
     poses = np.repeat(worlds.poses[:, None], pushes + 1, axis=1)
-    actions = np.full((count, pushes, 4), np.nan)
+    actions = np.full((count, pushes, _idle_actions(worlds).shape[1]), np.nan)
     statuses = np.full((count, pushes), "moving", dtype=object)
     tables = np.arange(count)
-    for push in tqdm(range(pushes), desc=name, unit=" pushes", mininterval=1, leave=False):
+    for push in tqdm(range(pushes), desc=name, unit=" actions", mininterval=1, leave=False):
         decisions = policy(worlds, tables)
         statuses[tables, push:] = np.array(decisions.statuses, dtype=object)[:, None]
         moving = statuses[tables, push] == "moving"
@@ -70,27 +70,35 @@ def run_trials(worlds: Worlds, policy: Policy, pushes: int, name: str = "trials"
         if not len(tables):
             break
         actions[tables, push] = decisions.actions[moving]
-        worlds.step(np.nan_to_num(actions[:, push]))  # A push of no length moves nothing.
+        chosen = np.array(_idle_actions(worlds), float)
+        chosen[tables] = actions[tables, push]
+        worlds.step(chosen)
         poses[tables, push + 1 :] = worlds.poses[tables, None]
     return Trials(worlds.boxes, worlds.goal_poses, poses, actions, statuses.astype(str))
 
 
-def summarise(trials: Trials, after: int | None = None) -> dict[str, Any]:
-    """The task's metrics after so many pushes (by default, all), ready for JSON."""
+def _idle_actions(worlds: Worlds) -> np.ndarray:
+    if isinstance(worlds, Streaming):
+        return worlds.idle_actions()
+    return np.zeros((len(worlds.poses), 4))  # A push of no length moves nothing.
+
+
+def summarise(trials: Trials, after: int | None = None, unit: str = "pushes") -> dict[str, Any]:
+    """The task's metrics after so many actions (by default, all), ready for JSON."""
     trials = trials if after is None else trials.until(after)
     count, pushes = trials.statuses.shape
     return {
         "trials": count,
-        "pushes": pushes,
+        unit: pushes,
         **metrics.score(trials.boxes, trials.poses[:, -1], trials.goal_poses),
-        "pushes_used": metrics.mean(trials.pushes_used),
+        f"{unit}_used": metrics.mean(trials.pushes_used),
         "status": {name: float(np.mean(trials.statuses[:, -1] == name)) for name in STATUSES},
     }
 
 
 def do_nothing(worlds: Worlds, tables: np.ndarray) -> Decisions:
     """The policy that gives up at once."""
-    return Decisions(np.zeros((len(tables), 4)), ["stuck"] * len(tables))
+    return Decisions(_idle_actions(worlds)[tables], ["stuck"] * len(tables))
 
 
 def random_pushes(worlds: Worlds, tables: np.ndarray) -> Decisions:

@@ -1,6 +1,6 @@
 """What a closed-loop trial needs from a simulator."""
 
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 
@@ -29,3 +29,11 @@ class Worlds(Protocol):
 
     def random_actions(self) -> np.ndarray:
         """Actions [B, A] of the kind that this simulator records for training."""
+
+
+@runtime_checkable
+class Streaming(Protocol):
+    """What worlds add whose tool never lifts, since there zeros may be a place to go to."""
+
+    def idle_actions(self) -> np.ndarray:
+        """Actions [B, A] that hold each tool still."""
