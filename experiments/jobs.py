@@ -7,7 +7,7 @@ import pickle
 import sys
 import time
 import traceback
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -118,6 +118,20 @@ def run_all(jobs: Iterable[Job], after_each: Callable[[], None]) -> None:
             time.sleep(_POLL_SECONDS)
     if failures:
         raise KinetError(f"unfinished, because of {', '.join(failures)}")
+
+
+def run_parts(out: Path, parts: Mapping[Any, list[Job]], only: Sequence[str]) -> None:
+    """Does the parts named in `only`, or all, and keeps every result so far in results.json."""
+    every = list(with_needs(job for part in parts.values() for job in part))
+
+    def write_results() -> None:
+        with lock(out, "results"):
+            results = {job.name: job.result for job in every if job.done and job.result}
+            folders.write_json(out / "results.json", results)
+
+    run_all([job for name in only or parts for job in parts[name]], write_results)
+    write_results()
+    print(out / "results.json")
 
 
 def save(folder: Path, content: Any) -> None:

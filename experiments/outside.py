@@ -5,8 +5,6 @@ Run it as `python -m experiments.outside --out DIR`. Each recording goes through
 """
 
 import dataclasses
-import subprocess
-import sys
 from pathlib import Path
 from typing import Literal
 
@@ -15,12 +13,12 @@ import numpy as np
 from data_gen import record
 from data_gen.config import RigConfig
 from data_gen.rig import Rig, to_actions
-from experiments import jobs
+from experiments import commands, jobs
 from experiments.jobs import Job, Result
-from kinet_jax import folders, runs
+from kinet_jax import runs
 from kinet_jax.cli import flags
 from kinet_jax.data.store import Episode
-from kinet_jax.errors import KinetError, require_at_least
+from kinet_jax.errors import require_at_least
 from kinet_jax.evaluation import jitted, metrics, trials
 from kinet_jax.model.keypoints import Keypoints
 from kinet_jax.planning.config import PlanConfig
@@ -33,13 +31,6 @@ _CURVE_EPISODES = (17, 67, 333)  # About 500, 2,000 and 10,000 pushes.
 _VARIED_EPISODES = 500
 _TOUCHING = 0.002  # Metres.
 _OWN_KEYPOINT_MM = 15.0
-# A child's peak memory starts from its parent's, so a small process stands in between.
-_METER = """
-import resource, subprocess, sys
-status = subprocess.call(sys.argv[1:])
-print(*resource.getrusage(resource.RUSAGE_CHILDREN)[:3])
-sys.exit(status)
-"""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -53,35 +44,16 @@ class Options:
         require_at_least(self, episodes=3, trials=1)
 
 
-def kinet(*arguments: str) -> Result:
-    """Runs a command in a process of its own, and gives what it cost."""
-    command = [sys.executable, "-c", _METER, sys.executable, "-m", "kinet_jax", *arguments]
-    process = subprocess.run(command, stdout=subprocess.PIPE, text=True)
-    if process.returncode:
-        raise KinetError(f"kinet {arguments[0]} failed")
-    user, system, kilobytes = map(float, process.stdout.split()[-3:])
-    return {"cpu_seconds": user + system, "peak_mb": kilobytes / 1024}
-
-
 def training(options: Options, rig: RigConfig, episodes: int) -> Job:
     """Records, imports and trains; the job's folder is the run."""
     name = f"{rig.scene}-{rig.table}-{episodes}"
-    home = options.out / name
 
     def film(folder: Path) -> Result:
         record.run(record.Options(folder, rig, episodes))
         return {}
 
-    def convert(folder: Path) -> Result:
-        return kinet("import", f"--source={filmed.folder}", f"--out={folder}")
-
-    def train(folder: Path) -> Result:
-        cost = kinet("train", f"--data={imported.folder}", f"--out={folder}")
-        return {"import": imported.result, "train": cost, **runs.open_run(folder).validation}
-
-    filmed = Job(options.out, f"record-{name}", film, home=home / "recording")
-    imported = Job(options.out, f"import-{name}", convert, needs=(filmed,), home=home / "data")
-    return Job(options.out, f"train-{name}", train, needs=(imported,), home=home / "run")
+    filmed = Job(options.out, f"record-{name}", film, home=options.out / name / "recording")
+    return commands.training(name, commands.importing(options.out, name, filmed))
 
 
 def closed_loop(options: Options, name: str, rig: RigConfig, trained: Job | None) -> Job:
@@ -164,17 +136,7 @@ def all_parts(options: Options) -> dict[Part, list[Job]]:
 
 
 def run(options: Options) -> None:
-    parts = all_parts(options)
-    every = list(jobs.with_needs(job for part in parts.values() for job in part))
-
-    def write_results() -> None:
-        with jobs.lock(options.out, "results"):
-            results = {job.name: job.result for job in every if job.done and job.result}
-            folders.write_json(options.out / "results.json", results)
-
-    jobs.run_all([job for name in options.only or parts for job in parts[name]], write_results)
-    write_results()
-    print(options.out / "results.json")
+    jobs.run_parts(options.out, all_parts(options), options.only)
 
 
 if __name__ == "__main__":
