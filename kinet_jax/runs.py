@@ -14,10 +14,11 @@ from flax import traverse_util
 from kinet_jax import folders
 from kinet_jax.data import camera
 from kinet_jax.data.preprocessing import Preprocessing
-from kinet_jax.data.store import Dataset
+from kinet_jax.data.store import ActionKind, Dataset
 from kinet_jax.errors import KinetError
 from kinet_jax.model.calibration import Calibration
 from kinet_jax.model.config import ModelConfig
+from kinet_jax.model.tool import Tool
 from kinet_jax.model.world import ActionBounds, Model
 
 FORMAT_VERSION = 1
@@ -34,6 +35,7 @@ class Run(NamedTuple):
     data_fingerprint: str
     validation: dict[str, float]
     view: np.ndarray | None  # A training frame, where the scene has fixed detail.
+    action_kind: ActionKind
 
 
 def writing(folder: Path, recipe: dict[str, Any]) -> contextlib.AbstractContextManager[dict]:
@@ -50,6 +52,8 @@ def finish(
         "calibration": model.calibration._asdict(),
         "bounds": model.bounds._asdict(),
     }
+    if model.tool is not None:
+        tree["tool"] = model.tool._asdict()
     frames = [data.episode(index).images[0] for index in range(min(len(data), 4))]
     if (view := camera.fixed_view(frames)) is not None:
         tree["view"] = view
@@ -94,12 +98,14 @@ def open_run(run: str | Path, num_keypoints: int | None = None) -> Run:
                 Calibration(**tree["calibration"]),
                 ActionBounds(**tree["bounds"]),
                 config,
+                Tool(**tree["tool"]) if "tool" in tree else None,
             ),
             Preprocessing.from_json(manifest["preprocessing"]),
             manifest["data_recipe"],
             manifest["recipe"]["data"],
             manifest["validation"],
             view,
+            manifest["action_kind"],
         )
     except (KeyError, TypeError) as error:
         raise KinetError(f"{folder / MANIFEST} is damaged: {error}") from error

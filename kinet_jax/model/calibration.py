@@ -16,6 +16,11 @@ class Calibration(NamedTuple):
     tool_radius: jax.Array  # []
     pixel: jax.Array  # []: the typical side of a pixel; the scale of perception's errors.
 
+    @classmethod
+    def identity(cls) -> "Calibration":
+        """The calibration under which places are pixels."""
+        return cls(jnp.eye(3), jnp.zeros(3), jnp.zeros(()), jnp.ones(()))
+
     def pixels(self, places: jax.Array) -> jax.Array:
         """Places on the table [..., 2] -> x and y in the working picture."""
         return geometry.project(self.to_image, places)

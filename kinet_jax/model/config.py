@@ -15,5 +15,5 @@ class ModelConfig:
     probabilistic: bool = True  # False drops the latents and the inferred adjacency.
 
     def __post_init__(self) -> None:
-        require_at_least(self, num_keypoints=self.graph_size, graph_size=2, rounds=1)
+        require_at_least(self, num_keypoints=self.graph_size, graph_size=1, rounds=1)
         require_at_least(self, node_width=1, edge_width=1)

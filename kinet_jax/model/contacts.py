@@ -74,10 +74,14 @@ def meet(first: Keypoints, second: Keypoints) -> tuple[Contact, Contact]:
     return on_first, touch(second, on_first.place)
 
 
+def bearing(push: jax.Array) -> jax.Array:
+    """The angle of the line from the start of a push to its end."""
+    return jnp.arctan2(push[-1] - push[1], push[-2] - push[0])
+
+
 def in_push_frame(keypoints: Keypoints, push: jax.Array) -> Keypoints:
-    """The same keypoints in the frame where a push [4] runs from the origin along x."""
-    stroke = push[2:] - push[:2]
-    heading = jnp.arctan2(stroke[1], stroke[0])
+    """The same keypoints in the frame where a push runs from the origin along x."""
+    heading = bearing(push)
     return keypoints._replace(
         position=geometry.rotate(keypoints.position - push[:2], -heading),
         angle=keypoints.angle - heading,
@@ -115,9 +119,9 @@ def clearance(keypoints: Keypoints, place: jax.Array) -> jax.Array:
 
 
 def involved(keypoints: Keypoints, push: jax.Array, count: int) -> jax.Array:
-    """The indices of the `count` keypoints nearest to a push [4] or to the one that it meets."""
+    """The indices of the `count` keypoints nearest to a push or to the one that it meets."""
     x, y = outline_coordinates(in_push_frame(keypoints, push))
-    beyond = x - jnp.clip(x, 0, geometry.length(push[2:] - push[:2]))
+    beyond = x - jnp.clip(x, 0, geometry.length(push[-2:] - push[:2]))
     to_path = jnp.where(keypoints.present, (beyond**2 + y**2).min(axis=1), jnp.inf)
     between = jax.vmap(jax.vmap(_squared_gaps, (None, 0)), (0, None))(keypoints, keypoints)
     to_first = jnp.where(keypoints.present, between.min(axis=2)[jnp.argmin(to_path)], jnp.inf)

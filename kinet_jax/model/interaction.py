@@ -37,6 +37,14 @@ class Mlp(nn.Module):
         return nn.Dense(self.outputs, kernel_init=nn.initializers.normal(0.01))(hidden)
 
 
+class Stroke(NamedTuple):
+    """The tool's straight motion in one round."""
+
+    start: jax.Array  # [2]
+    heading: jax.Array  # [2]: a unit vector.
+    length: jax.Array  # []
+
+
 class _Node(NamedTuple):
     position: jax.Array
     radius: jax.Array
@@ -116,15 +124,18 @@ class InteractionNetwork(nn.Module):
         self,
         keypoints: Keypoints,
         latent: jax.Array,
-        stroke: jax.Array,
+        stroke: Stroke,
         slack: jax.Array,
         calibration: Calibration,
     ) -> tuple[jax.Array, jax.Array, jax.Array]:
-        """Moves the tool along x from `stroke[0]` to `stroke[1]`.
+        """Moves the tool through a stroke.
 
         `slack` [pairs] is the overlap that outlines may keep, having seemed to overlap at rest.
         Returns twists [N, 3], and the adjacency logits and the gaps of `node_pairs`.
         """
+        nodes = self._push_nodes(keypoints, latent, stroke, calibration)
+        if len(latent) == 1:
+            return nodes.twist, slack, slack
         pixel = calibration.pixel
         edge_network = Mlp(self.config.edge_width, 8, name="edge")
 
@@ -163,7 +174,7 @@ class InteractionNetwork(nn.Module):
         once = edges_between(keypoints)
         gap = once.gap + jnp.where(slack < 0, jnp.maximum(-once.gap, 0), slack)
         graph = jraph.GraphsTuple(
-            nodes=self._push_nodes(keypoints, latent, stroke, calibration),
+            nodes=nodes,
             edges=_Edge(
                 jnp.tile(once.place, (2, 1)),
                 jnp.vstack([once.normal, -once.normal]),
@@ -181,30 +192,26 @@ class InteractionNetwork(nn.Module):
         return graph.nodes, graph.edges[:, 3].reshape(2, -1).mean(axis=0), once.gap
 
     def _push_nodes(
-        self, keypoints: Keypoints, latent: jax.Array, stroke: jax.Array, calibration: Calibration
+        self, keypoints: Keypoints, latent: jax.Array, stroke: Stroke, calibration: Calibration
     ) -> _Node:
         """Encodes each node with the action: the twist that the tool alone would give it."""
-        along = jnp.array([1.0, 0.0])
-        contact = jax.vmap(contacts.touch, (0, None))(keypoints, along * stroke.mean())
+        middle, end = (stroke.start + share * stroke.length * stroke.heading for share in (0.5, 1))
+        contact = jax.vmap(contacts.touch, (0, None))(keypoints, middle)
         normal, radius = -contact.normal, keypoints.radius[:, None]
-        overlap = calibration.tool_radius + jnp.sum(
-            (along * stroke[1] - contact.place) * normal, -1
-        )
+        overlap = calibration.tool_radius + jnp.sum((end - contact.place) * normal, -1)
         # A tangent runs on past the end of a side; the side does not.
-        reach = calibration.tool_radius + (stroke[1] - stroke[0]) / 2 + keypoints.grain / 2
-        overlap = jnp.minimum(
-            overlap, 4 * (reach - geometry.length(along * stroke.mean() - contact.place)) + reach
-        )
+        reach = calibration.tool_radius + stroke.length / 2 + keypoints.grain / 2
+        overlap = jnp.minimum(overlap, 5 * reach - 4 * geometry.length(middle - contact.place))
         lever = geometry.seen_along(contact.place - keypoints.position, normal) / radius
         heading = geometry.seen_along(geometry.direction(keypoints.angle), normal)
         shape = geometry.turn(keypoints.moments[:, 2, 1:4], harmonics(heading, 4)[:, 1:])
         output = Mlp(self.config.node_width, 7, name="node")(
             lever,
-            geometry.seen_along(along, normal),
+            geometry.seen_along(stroke.heading, normal),
             3 * shape.reshape(len(lever), -1),
             5 * (1 - contact.flatness[:, None]),
             2 * jnp.maximum(overlap[:, None] / radius, -0.3),
-            2 * (stroke[1] - stroke[0]) / radius,
+            2 * stroke.length / radius,
             jax.vmap(contacts.relief)(keypoints, contact.place, contact.normal),
         )
         overlap += 0.3 * calibration.pixel * jnp.tanh(output[:, 6])

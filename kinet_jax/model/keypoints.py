@@ -44,6 +44,16 @@ class Keypoints(NamedTuple):
     def take(self, index: jax.Array) -> "Keypoints":
         return jax.tree.map(lambda field: jnp.asarray(field)[index], self)
 
+    def at_angle(self, angle: jax.Array) -> "Keypoints":
+        """The same footprints in the same poses, described so that those are called `angle` [K]."""
+        back = (self.angle - angle)[:, None]
+        return self._replace(
+            angle=angle,
+            outline=geometry.rotate(self.outline, back),
+            normals=geometry.rotate(self.normals, back),
+            moments=geometry.rotate(self.moments, back[..., None] * jnp.arange(HARMONICS)),
+        )
+
     def outline_places(self) -> jax.Array:
         """The outlines on the table, [K, P, 2]."""
         return self.position[:, None] + geometry.rotate(self.outline, self.angle[:, None])

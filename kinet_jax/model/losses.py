@@ -29,7 +29,7 @@ class Transition(NamedTuple):
     """One push, the N nodes that it involves, and what the next picture shows of them."""
 
     nodes: Keypoints
-    push: jax.Array  # [4]
+    push: jax.Array  # [4], or a path as `world.simulate` takes it.
     twists: jax.Array  # [N, 3], in the push's frame.
     seen: jax.Array  # bool [N]: found again in the next picture.
 
@@ -38,13 +38,15 @@ def observe(model: Model, before: Keypoints, push: jax.Array, after: Keypoints) 
     """What a push [4] did to the keypoints that it involves."""
     nodes = before.take(contacts.involved(before, push, model.config.graph_size))
     found = matching.match(nodes, after, nearby=True)
-    shifts = geometry.seen_along(
-        found.position - nodes.position, geometry.unit(push[2:] - push[:2])
-    )
-    twists = jnp.column_stack([shifts, (found.angle - nodes.angle) * nodes.radius])
     partners = jnp.argmin(geometry.length(found.position[:, None] - after.position), axis=1)
-    same_size = jnp.abs(jnp.log(after.radius[partners] / nodes.radius)) < _SIZE_CHANGE
-    seen = found.present & same_size
+    return transition(nodes, push, found._replace(radius=after.radius[partners]))
+
+
+def transition(nodes: Keypoints, push: jax.Array, found: Keypoints) -> Transition:
+    """`observe`, for nodes that are `found` in the same order after the push."""
+    shifts = geometry.rotate(found.position - nodes.position, -contacts.bearing(push))
+    twists = jnp.column_stack([shifts, (found.angle - nodes.angle) * nodes.radius])
+    seen = found.present & (jnp.abs(jnp.log(found.radius / nodes.radius)) < _SIZE_CHANGE)
     return Transition(nodes, push, jnp.where(seen[:, None], twists, 0), seen)
 
 

@@ -47,7 +47,12 @@ def _align(first: jax.Array, second: jax.Array, reluctance: float) -> tuple[jax.
 
 
 def match(keypoints: Keypoints, other: Keypoints, nearby: bool = False) -> Keypoints:
-    """Returns `keypoints` at the poses that they have in `other`; those it lacks are absent.
+    """Returns `keypoints` at the poses that they have in `other`; those it lacks are absent."""
+    return pair(keypoints, other, nearby)[0]
+
+
+def pair(keypoints: Keypoints, other: Keypoints, nearby: bool) -> tuple[Keypoints, Keypoints]:
+    """`match`, and the keypoints of `other` in the same order.
 
     Looks decide, and distance settles a tie, so identical things take the nearest goals. With
     `nearby`, the two are a moment apart and distance counts for as much as looks.
@@ -71,11 +76,12 @@ def match(keypoints: Keypoints, other: Keypoints, nearby: bool = False) -> Keypo
     partner = jnp.zeros_like(own).at[rows].set(columns)
     found = jnp.zeros_like(keypoints.present).at[rows].set(both[rows, columns])
     turn = geometry.wrap(turns[own, partner] + other.angle[partner] - keypoints.angle)
-    return keypoints._replace(
+    matched = keypoints._replace(
         position=jnp.where(found[:, None], other.position[partner], keypoints.position),
         angle=keypoints.angle + jnp.where(found, turn, 0),
         present=found,
     )
+    return matched, other.take(partner)
 
 
 def pose_errors(

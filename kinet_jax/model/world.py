@@ -11,8 +11,10 @@ from kinet_jax.model import contacts, detector, geometry, grouping, interaction,
 from kinet_jax.model.calibration import Calibration
 from kinet_jax.model.config import ModelConfig
 from kinet_jax.model.grouping import Gallery
+from kinet_jax.model.interaction import Stroke
 from kinet_jax.model.keypoints import Keypoints, describe, occupancy
 from kinet_jax.model.pieces import Pieces
+from kinet_jax.model.tool import Tool
 from kinet_jax.model.tracking import Past
 
 
@@ -34,6 +36,7 @@ class Model(flax.struct.PyTreeNode):
     calibration: Calibration
     bounds: ActionBounds
     config: ModelConfig = flax.struct.field(pytree_node=False)
+    tool: Tool | None = None  # Only where actions are streamed.
 
 
 class Motion(NamedTuple):
@@ -88,16 +91,29 @@ def encode(model: Model, image: jax.Array | View, past: Past | None = None) -> K
     return describe(encode_maps(model, view, past), view.image, model.calibration)
 
 
-def simulate(model: Model, nodes: Keypoints, push: jax.Array, latent: jax.Array) -> Motion:
-    """Runs the interaction network on a graph of N nodes, with latents [N, LATENT_SIZE]."""
-    start = contacts.in_push_frame(nodes, push)
-    length = geometry.length(push[2:] - push[:2])
+def _strokes(model: Model, start: Keypoints, push: jax.Array) -> Stroke:
+    """The tool's motion in each round, in the push's frame, in which the nodes are at `start`."""
+    if len(push) > 4:
+        points = geometry.rotate(push.reshape(-1, 2) - push[:2], -contacts.bearing(push))
+        legs = jnp.diff(points, axis=0)
+        return Stroke(points[:-1], geometry.unit(legs), geometry.length(legs))
+    length, rounds = geometry.length(push[2:] - push[:2]), model.config.rounds
     # All rounds go to the part of the push in which something can move.
     touch = jnp.clip(contacts.first_touch(start, model.calibration.tool_radius).min(), 0, length)
-    marks = touch + (length - touch) * jnp.linspace(0, 1, model.config.rounds + 1)
+    along = jnp.tile(jnp.array([1.0, 0.0]), (rounds, 1))
+    lengths = jnp.full(rounds, (length - touch) / rounds)
+    return Stroke((touch + lengths * jnp.arange(rounds))[:, None] * along, along, lengths)
+
+
+def simulate(model: Model, nodes: Keypoints, push: jax.Array, latent: jax.Array) -> Motion:
+    """Runs the interaction network on a graph of N nodes, with latents [N, LATENT_SIZE].
+
+    A push is x and y of its start and its end, [4], or of each point of a path: one leg a round.
+    """
+    start = contacts.in_push_frame(nodes, push)
     network: Any = interaction.InteractionNetwork(model.config)
 
-    def one_round(carry: tuple, stroke: jax.Array) -> tuple[tuple, jax.Array]:
+    def one_round(carry: tuple, stroke: Stroke) -> tuple[tuple, jax.Array]:
         twists, slack = carry
         change, logits, gaps = network.apply(
             model.params["interaction"],
@@ -113,7 +129,7 @@ def simulate(model: Model, nodes: Keypoints, push: jax.Array, latent: jax.Array)
     (twists, _), logits = jax.lax.scan(
         one_round,
         (jnp.zeros((len(latent), 3)), unknown_slack),
-        jnp.stack([marks[:-1], marks[1:]], 1),
+        _strokes(model, start, push),
     )
     return Motion(twists, logits.max(axis=0))
 
@@ -129,7 +145,7 @@ def predict_with_edges(
     model: Model, keypoints: Keypoints, action: jax.Array, key: jax.Array | None = None
 ) -> tuple[Keypoints, jax.Array]:
     """`predict`, and the inferred chance [K, K] that each two keypoints move each other."""
-    chex.assert_shape(action, (4,))
+    chex.assert_shape(action, ({4, 2 * model.config.rounds + 2},))
     size, count = model.config.graph_size, len(keypoints.present)
     index = contacts.involved(keypoints, action, size)
     latent = jnp.zeros((size, interaction.LATENT_SIZE))
@@ -137,7 +153,7 @@ def predict_with_edges(
         latent = jax.random.normal(key, latent.shape)
     motion = simulate(model, keypoints.take(index), action, latent)
 
-    shifts = geometry.turn(motion.twists[:, :2], geometry.unit(action[2:] - action[:2]))
+    shifts = geometry.rotate(motion.twists[:, :2], contacts.bearing(action))
     twists = jnp.hstack([shifts, motion.twists[:, 2:]])
     chosen = jnp.arange(count)[:, None, None] == index[:, None]
     senders, receivers = index[interaction.node_pairs(size)].T
@@ -152,7 +168,7 @@ def predict_with_edges(
 def predict(
     model: Model, keypoints: Keypoints, action: jax.Array, key: jax.Array | None = None
 ) -> Keypoints:
-    """The keypoints after an action [4]: a sample from the prior with a key, else its mean."""
+    """The keypoints after a push [4]: a sample from the prior with a key, else its mean."""
     return predict_with_edges(model, keypoints, action, key)[0]
 
 

@@ -91,7 +91,7 @@ def decide(
         step, cost, *map(jnp.array, (pushes.LOW, pushes.HIGH, pushes.SPREAD))
     )
     guess_key, search_key = jax.random.split(key)
-    shape = (config.candidates, config.horizon)
+    shape = (config.candidates, config.horizon or 1)
     guesses = pushes.guess_controls(model, keypoints, target, errors, shape, guess_key)
     now = _Future(keypoints, jnp.zeros(4), jnp.array(True))
     best = sampling.optimise(problem, now, guesses, config, search_key)

@@ -3,7 +3,7 @@
 import functools
 import warnings
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -14,9 +14,11 @@ from kinet_jax.errors import KinetError
 from kinet_jax.model import world
 from kinet_jax.model.keypoints import Keypoints
 from kinet_jax.model.world import Model, View
-from kinet_jax.planning import graph_mpc, progress
+from kinet_jax.planning import graph_mpc, progress, stream_mpc
 from kinet_jax.planning.config import PlanConfig
+from kinet_jax.planning.graph_mpc import Plan
 from kinet_jax.planning.progress import Memory
+from kinet_jax.planning.stream_mpc import Course, StreamPlan
 
 _look = jax.jit(world.look)
 _encode = jax.jit(world.encode)
@@ -27,18 +29,26 @@ def _decide(
     model: Model,
     image: jax.Array,
     goal: View | Keypoints,
-    memory: Memory,
+    memory: Any,
     seeds: jax.Array,
     config: PlanConfig,
-) -> graph_mpc.Plan:
+) -> Plan | StreamPlan:
     key = jax.random.fold_in(jax.random.key(seeds[0]), seeds[1])
-    return graph_mpc.plan(model, image, goal, key, config, memory)
+    method = graph_mpc if model.tool is None else stream_mpc
+    return method.plan(model, image, goal, key, config, memory)
+
+
+@functools.partial(jax.jit, static_argnames="config")
+def _fresh(model: Model, config: PlanConfig) -> Memory | Course:
+    if model.tool is None:
+        return Memory.fresh(model.config.num_keypoints)
+    return Course.fresh(model, config)
 
 
 class Step(NamedTuple):
-    action: np.ndarray  # [4], in the unit and frame of the training data's actions.
-    status: progress.Status  # Unless moving, the action touches nothing.
-    plan: graph_mpc.Plan  # What the planner saw and expects.
+    action: np.ndarray  # In the form, unit and frame of the training data's actions.
+    status: progress.Status  # Unless moving, the action touches nothing, or holds the tool still.
+    plan: Plan | StreamPlan  # What the planner saw and expects.
 
 
 class Planner:
@@ -62,7 +72,8 @@ class Planner:
 
     def reset(self) -> None:
         """Begins a new episode."""
-        self._count, self._memory = 0, Memory.fresh(self.run.model.config.num_keypoints)
+        self._count = 0
+        self._memory: Memory | Course = _fresh(self.run.model, self.config)
 
     def encode(self, image: np.ndarray) -> Keypoints:
         """The keypoints of a raw frame; move them to make a goal."""
@@ -78,7 +89,7 @@ class Planner:
         seeds = np.array([self._seed, self._count], np.uint32)
         plan = _decide(self.run.model, image, wanted, self._memory, seeds, config=self.config)
         self._memory = plan.memory
-        if self._count == 1 and (seen := int(plan.memory.past.gallery.most)) > len(plan.errors):
+        if self._count == 1 and (seen := int(plan.memory.gallery.most)) > len(plan.errors):
             warnings.warn(
                 f"the pictures show at least {seen} things, but there are {len(plan.errors)} "
                 "keypoints, so the planner cannot finish; raise num_keypoints",

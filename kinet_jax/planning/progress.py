@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 import jax
 import jax.numpy as jnp
 
+from kinet_jax.model.grouping import Gallery
 from kinet_jax.model.tracking import Past
 from kinet_jax.model.world import Model
 
@@ -37,6 +38,10 @@ class Memory(NamedTuple):
         never = jnp.array(jnp.inf, float)
         return cls(never, never, jnp.zeros((), int), jnp.zeros((), bool), Past.empty(num_keypoints))
 
+    @property
+    def gallery(self) -> Gallery:
+        return self.past.gallery
+
 
 def remember(model: Model, memory: Memory, errors: jax.Array) -> Memory:
     """Takes in the keypoints' errors [K] now."""
@@ -65,11 +70,16 @@ def turn_weight(memory: Memory) -> jax.Array:
     return jnp.where(memory.stalled < _TURN_PATIENCE, 1.0, 0.15)
 
 
+def exhausted(memory: Memory) -> jax.Array:
+    """Whether so many pushes have brought no progress that the planner gives up."""
+    return memory.stalled >= _PATIENCE
+
+
 def status(
     model: Model, memory: Memory, errors: jax.Array, all_matched: jax.Array, can_push: jax.Array
 ) -> jax.Array:
     """An index into STATUSES; `all_matched` says that picture and goal hold as many things."""
     tolerance = jnp.minimum(_EXACT + _SETTLING * memory.stalled, _CLOSE)
     arrived = errors.max() <= jnp.where(can_push, tolerance, _CLOSE) * model.calibration.pixel
-    hopeful = can_push & (memory.stalled < _PATIENCE)
+    hopeful = can_push & ~exhausted(memory)
     return jnp.where(arrived & all_matched, DONE, jnp.where(hopeful, MOVING, STUCK)).astype("int32")

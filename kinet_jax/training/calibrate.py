@@ -1,5 +1,6 @@
 """Finds the camera from pushes alone: a push that moved a thing ends against its outline."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import jax
@@ -55,7 +56,7 @@ def _sight(data: Dataset, params: detector.Params, count: int) -> _Sightings:
     return _Sightings(np.array(pushes, float), np.stack(maps))
 
 
-def _project(homography: np.ndarray, points: np.ndarray) -> np.ndarray:
+def project(homography: np.ndarray, points: np.ndarray) -> np.ndarray:
     mapped = np.column_stack([points, np.ones(len(points))]) @ homography.T
     return mapped[:, :2] / mapped[:, 2:]
 
@@ -73,7 +74,7 @@ def _rough_fit(pushes: np.ndarray, maps: np.ndarray) -> np.ndarray:
     affine = np.linalg.lstsq(np.column_stack([ends, np.ones(len(ends))]), centres)[0].T
 
     def misses(entries: np.ndarray) -> np.ndarray:
-        return (_project(_homography(entries), ends + entries[8] * headings) - centres).ravel()
+        return (project(_homography(entries), ends + entries[8] * headings) - centres).ravel()
 
     fit = optimize.least_squares(misses, np.append(affine, [0, 0, 0]), loss="soft_l1")
     if np.median(np.abs(fit.fun)) > 0.5 * np.median(np.abs(centres - np.median(centres, axis=0))):
@@ -84,9 +85,9 @@ def _rough_fit(pushes: np.ndarray, maps: np.ndarray) -> np.ndarray:
     return _homography(fit.x)
 
 
-def _pixel_size(to_image: np.ndarray) -> float:
-    """At the origin, which is the middle of the pushes."""
-    return float(np.abs(np.linalg.det(to_image / to_image[2, 2])) ** -0.5)
+def pixel_size(to_image: np.ndarray, place: np.ndarray) -> float:
+    """The side of a pixel at a place [2] on the table."""
+    return float(np.abs(np.linalg.det(to_image / (to_image[2] @ np.append(place, 1)))) ** -0.5)
 
 
 @jax.jit
@@ -99,34 +100,60 @@ def _touches(calibration: Calibration, maps: jax.Array, ends: jax.Array) -> cont
     return jax.lax.map(touch, (maps, ends))
 
 
-def _refine(calibration: Calibration, maps: np.ndarray, ends: np.ndarray) -> Calibration:
-    """Makes the gap between each push's end and the nearest outline one constant: the tool."""
-    places, normals, _ = (np.asarray(part, float) for part in _touches(calibration, maps, ends))
+def _refine(
+    calibration: Calibration,
+    touches: contacts.Contact,
+    ends: np.ndarray,
+    homography: Callable[[np.ndarray], np.ndarray],
+    start: np.ndarray,
+) -> Calibration:
+    """Makes the gap between each push's end and the nearest outline one constant: the tool.
+
+    `homography` builds the camera from the entries that are free, which begin at `start`.
+    """
+    places, normals, _ = (np.asarray(part, float) for part in touches)
     leans = np.asarray(calibration.lean(jnp.asarray(places)))
     facing = np.sign(np.sum(normals * leans, axis=1, keepdims=True))
-    pixels = _project(np.asarray(calibration.to_image), places + facing * leans / 2)
+    pixels = project(np.asarray(calibration.to_image), places + facing * leans / 2)
+    pixel = float(calibration.pixel)
 
     def gaps(entries: np.ndarray) -> np.ndarray:
-        rim = _project(np.linalg.inv(_homography(entries)), pixels)
-        smear = np.abs(np.sum(normals * (entries[8] * places + entries[9:11]), axis=1)) / 2
-        return (np.sum(normals * (ends - rim), axis=1) + smear - entries[11]) / calibration.pixel
+        rim = project(np.linalg.inv(homography(entries[:-4])), pixels)
+        smear = np.abs(np.sum(normals * (entries[-4] * places + entries[-3:-1]), axis=1)) / 2
+        return (np.sum(normals * (ends - rim), axis=1) + smear - entries[-1]) / pixel
 
     # No parallax is a saddle, so the fit starts from several leans.
-    nudges = float(calibration.pixel) * np.eye(3)
-    entries = np.ravel(calibration.to_image)[:8]
+    middle = np.median(ends, axis=0)
+    outwards = np.append(1, -middle) / np.median(np.linalg.norm(ends - middle, axis=1))
     fits = [
         optimize.least_squares(
             gaps,
-            np.hstack([entries, calibration.parallax + nudge, calibration.tool_radius]),
+            np.hstack([start, calibration.parallax + pixel * nudge, calibration.tool_radius]),
             loss="cauchy",
             f_scale=0.15,
             x_scale="jac",
             max_nfev=40,
         )
-        for nudge in nudges
+        for nudge in (outwards, *np.eye(3)[1:])
     ]
     best = min(fits, key=lambda fit: fit.cost).x
-    return _calibration(_homography(best), best[8:11], best[11], _pixel_size(_homography(best)))
+    to_image = homography(best[:-4])
+    return _calibration(to_image, best[-4:-1], best[-1], pixel_size(to_image, middle))
+
+
+def refine_height(
+    calibration: Calibration, touches: contacts.Contact, places: np.ndarray
+) -> Calibration:
+    """Moves a calibration to the height of the things that a tool at places [M, 2] touched.
+
+    A camera sees two level planes alike but for a scale and a shift.
+    """
+
+    def homography(entries: np.ndarray) -> np.ndarray:
+        scale, x, y = entries
+        return np.asarray(calibration.to_image) @ [[scale, 0, x], [0, scale, y], [0, 0, 1]]
+
+    return _refine(calibration, touches, places, homography, np.array([1.0, 0, 0]))
 
 
 def _calibration(*fields: np.ndarray | float) -> Calibration:
@@ -141,9 +168,10 @@ def calibrate(data: Dataset, params: detector.Params, num_keypoints: int) -> Cal
     pushes = (pushes - np.tile(middle, 2)) / scale
 
     to_image = _rough_fit(pushes, maps)
-    fit = _calibration(to_image, np.zeros(3), 0.0, _pixel_size(to_image))
+    fit = _calibration(to_image, np.zeros(3), 0.0, pixel_size(to_image, np.zeros(2)))
     for _ in range(_REFINEMENTS):
-        fit = _refine(fit, maps, pushes[:, 2:])
+        touches = _touches(fit, maps, pushes[:, 2:])
+        fit = _refine(fit, touches, pushes[:, 2:], _homography, np.ravel(fit.to_image)[:8])
 
     standardise = np.array([[1, 0, -middle[0]], [0, 1, -middle[1]], [0, 0, scale]]) / scale
     slope, offset = float(fit.parallax[0]), np.asarray(fit.parallax[1:])

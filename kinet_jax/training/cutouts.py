@@ -13,6 +13,7 @@ _MAX_CUTOUTS = 1024
 _MIN_PIXELS = 9
 # A scene has cast shadows when they make up this share of its typical moving region.
 _SHADOW_SHARE = 0.04
+_GREY_SHARE = 0.6
 _PATCHY = 18.0  # Levels of colour, RMS.
 _SQUARE = np.ones((2, 2), bool)
 
@@ -56,14 +57,9 @@ def harvest(frames: np.ndarray, moving: np.ndarray) -> Material:
         best = int(np.argmax([_regions(mask).max() for mask in masks]))
         chosen.append(clip[best])
         mattes.append(_matte(clip[best], masks[best], _bare_table(clip, masks, best)))
-    # Any soft rim looks like shade, so only patches of it tell.
-    shares = [
-        ndimage.binary_opening(matte.shade, _SQUARE).sum() / matte.differs.sum()
-        for matte in mattes
-        if matte.differs.any()
-    ]
-    if not shares:
+    if not any(matte.differs.any() for matte in mattes):
         raise KinetError("the keypoints collapsed: the detector found nothing that moves")
+    shares = [_shadow_share(matte) for matte in mattes if matte.differs.any()]
     has_shadows = bool(np.quantile(shares, 0.3) > _SHADOW_SHARE)
 
     masks, coverages = zip(*(_things(matte, has_shadows) for matte in mattes), strict=True)
@@ -75,6 +71,9 @@ def harvest(frames: np.ndarray, moving: np.ndarray) -> Material:
         for mask in found
         if len(found) == usual
     ]
+    for found, coverage in zip(masks, coverages, strict=True):
+        if len(found) < usual:
+            coverage[coverage > 0] = -1  # Or it would teach that there is no seam.
     if not things:
         raise KinetError("the keypoints collapsed: no moving thing lies wholly in the picture")
     style = Style(
@@ -84,6 +83,16 @@ def harvest(frames: np.ndarray, moving: np.ndarray) -> Material:
         noise=float(np.median([np.median(matte.contrast) for matte in mattes])),
     )
     return Material(_cut(things[:_MAX_CUTOUTS]), np.stack(chosen), np.stack(coverages), style)
+
+
+def _shadow_share(matte: _Matte) -> float:
+    """The share of what moves that is cast shadow."""
+    regions, _ = ndimage.label(matte.differs)
+    shaded = np.bincount(regions.ravel(), matte.shade.ravel()) / np.bincount(regions.ravel())
+    # A shadow lies beside what casts it, so a region that is nearly all shade is a grey thing.
+    beside = matte.differs & (shaded < _GREY_SHARE)[regions]
+    # Any soft rim looks like shade, so only patches of it tell.
+    return ndimage.binary_opening(matte.shade & beside, _SQUARE).sum() / max(beside.sum(), 1)
 
 
 def _is_patchy(frame: np.ndarray, mask: np.ndarray) -> bool:

@@ -1,6 +1,7 @@
 """Trains the interaction network on the keypoints of consecutive frames."""
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -31,32 +32,39 @@ def _step(
     return world.note(gallery, view), after, losses.observe(model, before, push, after)
 
 
+def pooled(episodes: Iterable[list[Transition]], most: int) -> Transition:
+    """Stacks up to `most` transitions in place, so that they are never held twice."""
+    pool: Any = None
+    steps = itertools.chain.from_iterable(map(jax.device_get, episodes))
+    for index, step in enumerate(itertools.islice(steps, most)):
+        if pool is None:
+            pool = jax.tree.map(lambda x: np.empty((most, *x.shape), x.dtype), step)
+        for field, value in zip(jax.tree.leaves(pool), jax.tree.leaves(step), strict=True):
+            field[index] = value
+    if pool is None:
+        raise KinetError("the tool comes near no keypoint, so there is nothing to learn")
+    return jax.tree.map(lambda field: field[: index + 1], pool)
+
+
 def gather(model: Model, data: Dataset, episodes: Sequence[int], most: int) -> Transition:
     """Up to `most` transitions of the episodes, which are read one at a time."""
     total = min(most, sum(data.lengths[index] for index in episodes))
     # Without the other weights, every stage of training shares one compilation.
     model = jax.device_put(model.replace(params={"detector": model.params["detector"]}))
     nothing = Keypoints.absent(model.config.num_keypoints)
-    pool: Any = None
-    filled = 0
+
+    def watch(index: int) -> list[Transition]:
+        images, actions = data.episode(index)
+        gallery, state, _ = _step(model, Gallery.empty(), nothing, actions[0], images[0])
+        steps = []
+        for image, push in zip(images[1:], actions[: total - bar.n], strict=False):
+            gallery, state, step = _step(model, gallery, state, push, image)
+            steps.append(step)
+        bar.update(len(steps))
+        return steps
+
     with tqdm(desc="finding keypoints", total=total, mininterval=1) as bar:
-        for index in episodes:
-            images, actions = data.episode(index)
-            gallery, state, _ = _step(model, Gallery.empty(), nothing, actions[0], images[0])
-            steps = []
-            for image, push in zip(images[1:], actions[: total - filled], strict=False):
-                gallery, state, step = _step(model, gallery, state, push, image)
-                steps.append(step)
-            for step in jax.device_get(steps):
-                if pool is None:
-                    pool = jax.tree.map(lambda x: np.empty((total, *x.shape), x.dtype), step)
-                for field, value in zip(jax.tree.leaves(pool), jax.tree.leaves(step), strict=True):
-                    field[filled] = value
-                filled += 1
-            bar.update(len(steps))
-            if filled == total:
-                break
-    return pool
+        return pooled(map(watch, episodes), total)
 
 
 def action_bounds(model: Model, pool: Transition, shape: tuple[int, int]) -> ActionBounds:
@@ -81,12 +89,13 @@ def _mirror(step: Transition, sign: jax.Array) -> Transition:
     flip = jnp.array([1, sign])
     nodes = step.nodes._replace(
         position=step.nodes.position * flip,
+        angle=step.nodes.angle * sign,
         outline=step.nodes.outline * flip,
         normals=step.nodes.normals * flip,
         moments=step.nodes.moments * flip,
     )
     twists = step.twists * jnp.array([1, sign, sign])
-    return Transition(nodes, step.push * jnp.tile(flip, 2), twists, step.seen)
+    return Transition(nodes, step.push * jnp.tile(flip, len(step.push) // 2), twists, step.seen)
 
 
 @jax.jit
@@ -96,10 +105,9 @@ def initial_params(model: Model, nodes: Keypoints, key: jax.Array) -> dict[str, 
     latent = jnp.zeros((len(nodes.present), interaction.LATENT_SIZE))
     slack = jnp.zeros(len(interaction.node_pairs(len(latent))))
     network = interaction.InteractionNetwork(model.config)
+    stroke = interaction.Stroke(jnp.zeros(2), jnp.ones(2), jnp.ones(()))
     return {
-        "interaction": network.init(
-            network_key, nodes, latent, jnp.ones(2), slack, model.calibration
-        ),
+        "interaction": network.init(network_key, nodes, latent, stroke, slack, model.calibration),
         "posterior": losses.POSTERIOR.init(posterior_key, jnp.zeros(losses.POSTERIOR_INPUTS)),
     }
 

@@ -10,8 +10,9 @@ from kinet_jax import runs
 from kinet_jax.data.store import Dataset
 from kinet_jax.errors import KinetError
 from kinet_jax.model import losses
+from kinet_jax.model.calibration import Calibration
 from kinet_jax.model.world import ActionBounds, Model
-from kinet_jax.training import calibrate, decoding, dynamics, perception
+from kinet_jax.training import calibrate, decoding, dynamics, perception, streamed
 from kinet_jax.training.config import TrainConfig
 from kinet_jax.training.loop import Stage
 
@@ -23,9 +24,10 @@ _USEFUL = 0.8
 
 def train(data: Dataset, out: str | Path, config: TrainConfig = TrainConfig()) -> runs.Run:
     """Trains on images and actions, resuming if `out` holds the same run unfinished."""
-    if data.action_kind != "push":
+    if data.action_kind != "push" and (size := data.actions(0).shape[1]) != 2:
         raise KinetError(
-            f"{data.folder} holds {data.action_kind} actions; this release trains on pushes only"
+            f"{data.folder} holds {data.action_kind} actions of {size} columns; import again with "
+            "--action_columns set to the two that move the tool over the table"
         )
     if (side := max(data.preprocessing.shape)) > _LARGEST_SIDE:
         raise KinetError(
@@ -49,22 +51,30 @@ def _learn(data: Dataset, out: Path, config: TrainConfig) -> Model:
 
     clips = perception.sample_clips(data, config.seed)
     detector = perception.train_detector(out, stage("detector", config.detector_steps), clips)
-    calibration = calibrate.calibrate(data, detector, config.model.num_keypoints)
     unknown = ActionBounds(*(jnp.zeros(shape) for shape in (4, 4, (), (), (), 2)))
-    model = Model({"detector": detector}, calibration, unknown, config.model)
+    model = Model({"detector": detector}, Calibration.identity(), unknown, config.model)
+    if data.action_kind == "push":
+        calibration = calibrate.calibrate(data, detector, config.model.num_keypoints)
+        model = model.replace(calibration=calibration)
+    else:
+        model = streamed.prepare(model, data)
     model = decoding.train_decoder(out, stage("decoder", config.decoder_steps), model, clips)
 
-    pool = dynamics.gather(model, data, data.training_order(config.seed), config.max_pushes)
-    bounds = dynamics.action_bounds(model, pool, data.preprocessing.shape)
-    model = dynamics.train_dynamics(
+    pool = _gather(model, data, data.training_order(config.seed), config.max_pushes)
+    if model.tool is None:
+        model = model.replace(bounds=dynamics.action_bounds(model, pool, data.preprocessing.shape))
+    return dynamics.train_dynamics(
         out, stage("dynamics", config.dynamics_steps), model, pool, config.contrastive_weight
     )
-    return model.replace(bounds=bounds)
+
+
+def _gather(model: Model, data: Dataset, episodes: list[int], most: int) -> losses.Transition:
+    return (dynamics if model.tool is None else streamed).gather(model, data, episodes, most)
 
 
 def _validate(model: Model, data: Dataset) -> dict[str, float]:
     """Held-out pose errors for each push, in the actions' unit; refuses a model that is useless."""
-    pool = dynamics.gather(model, data, data.split("validation"), _VALIDATION_PUSHES)
+    pool = _gather(model, data, data.split("validation"), _VALIDATION_PUSHES)
     _, parts = jax.jit(losses.dynamics_loss, static_argnums=3)(model, pool, jax.random.key(0), 0)
     error, still = (
         float(parts[name] * model.calibration.pixel) for name in ("forward", "nothing_moves")
