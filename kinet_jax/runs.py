@@ -20,11 +20,9 @@ from kinet_jax.model.calibration import Calibration
 from kinet_jax.model.config import ModelConfig
 from kinet_jax.model.tool import Tool
 from kinet_jax.model.world import ActionBounds, Model
+from kinet_jax.run_files import MANIFEST, WEIGHTS, locate
 
 FORMAT_VERSION = 1
-MANIFEST = "run.json"
-WEIGHTS = "model.npz"
-_PRETRAINED = "pretrained:"
 
 
 class Run(NamedTuple):
@@ -73,9 +71,7 @@ def finish(
 
 def open_run(run: str | Path, num_keypoints: int | None = None) -> Run:
     """Opens a run's folder, or a shipped one: "pretrained:top" or "pretrained:angled"."""
-    folder = Path(run)
-    if str(run).startswith(_PRETRAINED):
-        folder = Path(__file__).parent / "pretrained" / str(run).removeprefix(_PRETRAINED)
+    folder = locate(run)
     manifest = folders.read_manifest(folder / MANIFEST, FORMAT_VERSION, "run")
     if not manifest.get("complete"):
         raise KinetError(f"{run} is unfinished or failed; run the command that began it again")

@@ -11,11 +11,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from PIL import Image
 
+from kinet_jax import run_files
+from kinet_jax.cli import cache
 from kinet_jax.errors import KinetError, require_at_least
 from kinet_jax.planning.config import PlanConfig
 
 if TYPE_CHECKING:
-    from kinet_jax.planning.graph_mpc import Plan
+    from kinet_jax.planning.exported import FirstDecision
 
 
 @dataclasses.dataclass(frozen=True)
@@ -32,27 +34,40 @@ class Options:
 
 
 def run(options: Options) -> None:
-    frames = [read_frame(options.image), read_frame(options.goal)]
-
-    import jax
-
-    from kinet_jax.planning.planner import Planner
-
-    planner = Planner.load(
-        options.run, options.config, num_keypoints=options.num_keypoints, seed=options.seed
-    )
-    height, width = planner.run.preprocessing.raw_shape
-    for path, frame in zip((options.image, options.goal), frames, strict=True):
+    image, goal = read_frame(options.image), read_frame(options.goal)
+    planner = _open(options)
+    height, width = planner.preprocessing.raw_shape
+    for path, frame in ((options.image, image), (options.goal, goal)):
         if frame.shape[:2] != (height, width):
             raise KinetError(
                 f"{path} is {frame.shape[1]} x {frame.shape[0]}, but the run's camera gives "
                 f"{width} x {height}"
             )
-    step = planner.act(*frames)
-    keypoints = _describe(jax.device_get(step.plan))
+    step = planner.act(image, goal, options.seed)
+    keypoints = _describe(step.plan)
     print(
         json.dumps({"action": step.action.tolist(), "status": step.status, "keypoints": keypoints})
     )
+
+
+def _open(options: Options) -> "FirstDecision":
+    """The run's planner. From the cache, it spares importing the model and tracing the search."""
+    import jax
+
+    from kinet_jax.planning import exported
+
+    def export() -> bytes:
+        from kinet_jax import runs
+
+        return exported.export(runs.open_run(options.run, options.num_keypoints), options.config)
+
+    # Only a run that `open_run` has accepted, byte for byte, is found again.
+    files = [
+        run_files.locate(options.run) / name for name in (run_files.MANIFEST, run_files.WEIGHTS)
+    ]
+    device = jax.default_backend(), jax.devices()[0].device_kind
+    settings = options.config, options.num_keypoints, device
+    return exported.FirstDecision(cache.cached(export, settings, files))
 
 
 def read_frame(path: Path) -> np.ndarray:
@@ -68,16 +83,15 @@ def read_frame(path: Path) -> np.ndarray:
         raise KinetError(f"cannot read {path} as a picture: {reason}") from error
 
 
-def _describe(plan: "Plan") -> list[dict[str, Any]]:
+def _describe(plan: dict[str, np.ndarray]) -> list[dict[str, Any]]:
     """Each keypoint that is present; its goal is None if the goal picture lacks it."""
-    now, target = plan.keypoints, plan.target
     described = []
-    for index in np.flatnonzero(now.present):
+    for index in np.flatnonzero(plan["keypoints.present"]):
         goal = {
-            "position": target.position[index].tolist(),
-            "turn": float(target.angle[index] - now.angle[index]),
-            "error": float(plan.errors[index]),
+            "position": plan["target.position"][index].tolist(),
+            "turn": float(plan["target.angle"][index] - plan["keypoints.angle"][index]),
+            "error": float(plan["errors"][index]),
         }
-        position = now.position[index].tolist()
-        described.append({"position": position, "goal": goal if target.present[index] else None})
+        position, matched = plan["keypoints.position"][index], plan["target.present"][index]
+        described.append({"position": position.tolist(), "goal": goal if matched else None})
     return described

@@ -1,7 +1,6 @@
 """The stateful shell that a robot loop calls."""
 
 import functools
-import warnings
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -9,17 +8,16 @@ import jax
 import numpy as np
 
 from kinet_jax import runs
-from kinet_jax.data import camera
-from kinet_jax.errors import KinetError
 from kinet_jax.model import world
 from kinet_jax.model.keypoints import Keypoints
 from kinet_jax.model.world import Model, View
-from kinet_jax.planning import graph_mpc, progress, stream_mpc
+from kinet_jax.planning import graph_mpc, guards, progress, stream_mpc
 from kinet_jax.planning.config import PlanConfig
 from kinet_jax.planning.graph_mpc import Plan
 from kinet_jax.planning.progress import Memory
 from kinet_jax.planning.stream_mpc import Course, StreamPlan
 
+# `exported` runs `_look`, `_fresh` and `_decide` too, as `act` does at an episode's start.
 _look = jax.jit(world.look)
 _encode = jax.jit(world.encode)
 
@@ -84,26 +82,14 @@ class Planner:
         wanted = goal if isinstance(goal, Keypoints) else self._goal_view(goal)
         image = self.run.preprocessing(image)
         if self._count == 0:
-            self._check_camera(image)
+            guards.check_camera(self.run.view, image)
         self._count += 1
         seeds = np.array([self._seed, self._count], np.uint32)
         plan = _decide(self.run.model, image, wanted, self._memory, seeds, config=self.config)
         self._memory = plan.memory
-        if self._count == 1 and (seen := int(plan.memory.gallery.most)) > len(plan.errors):
-            warnings.warn(
-                f"the pictures show at least {seen} things, but there are {len(plan.errors)} "
-                "keypoints, so the planner cannot finish; raise num_keypoints",
-                stacklevel=2,
-            )
+        if self._count == 1:
+            guards.check_room(int(plan.memory.gallery.most), len(plan.errors))
         return Step(np.array(plan.action), progress.STATUSES[int(plan.status)], plan)
-
-    def _check_camera(self, image: np.ndarray) -> None:
-        moved = None if self.run.view is None else camera.shift(self.run.view, image)
-        if moved and moved >= camera.MOVED_PIXELS:
-            raise KinetError(
-                f"the camera has moved by {moved:.0f} pixels since training, so pushes would land "
-                "in the wrong place; put it back, or record and train again"
-            )
 
     def _goal_view(self, goal: np.ndarray) -> View:
         if self._last_goal is None or not np.array_equal(goal, self._last_goal[0]):

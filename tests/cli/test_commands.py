@@ -1,10 +1,12 @@
 """`kinet evaluate`, `plan` and `demo`, as a user runs them."""
 
+import hashlib
 import json
 import re
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -14,6 +16,7 @@ from kinet_jax.cli.main import main
 from kinet_jax.cli.plan import read_frame
 from kinet_jax.data import store
 from kinet_jax.data.preprocessing import Preprocessing
+from kinet_jax.planning.planner import Planner
 
 SHIPPED = "--run=pretrained:top"
 FEW_TRIALS = ["--trials=4", "--trial_pushes=6", "--test_episodes=4"]
@@ -114,13 +117,49 @@ def test_a_file_in_the_reports_place_is_refused_before_any_work(arguments, capsy
     assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
 
 
-def test_plan_prints_a_push_and_loads_nothing_heavy(pictures, unseen_data):
-    result, imported = kinet_afresh("plan", SHIPPED, *pictures)
-    assert "jax" in imported and not imported & {"mujoco", "matplotlib", "orbax"}
+def test_plan_prints_a_push(capsys, pictures, unseen_data):
+    result = kinet(capsys, "plan", SHIPPED, *pictures)
     assert result["status"] == "moving" and len(result["action"]) == 4
     found = np.array([each["position"] + each["goal"]["position"] for each in result["keypoints"]])
     true = np.hstack(unseen_data.truth(0).poses[[0, -1], :, :2])
     assert np.abs(found[:, None] - true).max(axis=-1).min(axis=0).max() < 0.005
+
+
+def test_a_second_plan_needs_only_jax_and_decides_as_the_planner(capsys, pictures, shipped_run):
+    kinet(capsys, "plan", SHIPPED, *pictures)
+    swapped = "--image=goal.png", "--goal=now.png"
+    result, imported = kinet_afresh("plan", SHIPPED, *swapped, "--seed=7")
+    assert "jax" in imported and not imported & {"flax", "optax", "mujoco", "matplotlib", "orbax"}
+    step = Planner(shipped_run, seed=7).act(read_frame("goal.png"), read_frame("now.png"))
+    assert (result["action"], result["status"]) == (step.action.tolist(), step.status)
+    errors = step.plan.errors[step.plan.keypoints.present].tolist()
+    assert [each["goal"]["error"] for each in result["keypoints"]] == errors
+
+
+def test_plan_warns_of_more_things_than_keypoints(capsys, photograph):
+    bar = [[0, 0, 0.05, 0.02], [0, 0, 0.02, 0.02]]
+    poses = [[0.15 * (index % 3 - 1), 0.15 * (index // 3 - 1), 0] for index in range(7)]
+    Image.fromarray(photograph([bar] * 7, poses, [[0.8, 0.1, 0.1]] * 7)).save("crowd.png")
+    with pytest.warns(UserWarning, match="at least 7 things"):
+        kinet(capsys, "plan", SHIPPED, "--image=crowd.png", "--goal=crowd.png")
+
+
+def test_plan_notices_a_run_that_changed_since_the_last_call(capsys, pictures, shipped_run):
+    folder = shutil.copytree(shipped_run.folder, Path("run"))
+    kinet(capsys, "plan", "--run=run", *pictures)
+    room = (
+        np.random.default_rng(0).integers(0, 256, (24, 24, 3), np.uint8).repeat(4, 0).repeat(4, 1)
+    )
+    np.savez(folder / "model.npz", **dict(np.load(folder / "model.npz")) | {"view": room})
+    assert "truncated, damaged" in refusal(capsys, "plan", "--run=run", *pictures)
+
+    digest = {"weights_sha256": hashlib.sha256((folder / "model.npz").read_bytes()).hexdigest()}
+    manifest = folder / "run.json"
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | digest))
+    Image.fromarray(np.roll(room, 5, axis=1)).save("now.png")
+    for _ in range(2):
+        assert "moved by 5 pixels" in refusal(capsys, "plan", "--run=run", *pictures)
+    assert "is not a run" in refusal(capsys, "plan", "--run=nowhere", *pictures)
 
 
 def test_plan_names_the_picture_that_it_cannot_use(capsys, pictures, tmp_path):
