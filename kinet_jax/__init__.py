@@ -14,13 +14,16 @@ if TYPE_CHECKING:
     from kinet_jax.model.keypoints import Keypoints
     from kinet_jax.model.losses import Transition, dynamics_loss, observe
     from kinet_jax.model.matching import graph_similarity, match
+    from kinet_jax.model.stream import Scene, advance, see
     from kinet_jax.model.tracking import Past
     from kinet_jax.model.world import Model, encode, follow, predict, predict_with_edges, rollout
+    from kinet_jax.planning.batched import plan_batch
     from kinet_jax.planning.config import PlanConfig
     from kinet_jax.planning.graph_mpc import plan
     from kinet_jax.planning.planner import Planner
     from kinet_jax.planning.progress import Memory
     from kinet_jax.planning.sampling import Problem, optimise
+    from kinet_jax.planning.stream_mpc import Course, plan_streamed
     from kinet_jax.runs import load
     from kinet_jax.training.step import train_step
 
@@ -30,13 +33,16 @@ _HOMES = {
     "model.keypoints": ("Keypoints",),
     "model.losses": ("Transition", "dynamics_loss", "observe"),
     "model.matching": ("graph_similarity", "match"),
+    "model.stream": ("Scene", "advance", "see"),
     "model.tracking": ("Past",),
     "model.world": ("Model", "encode", "follow", "predict", "predict_with_edges", "rollout"),
+    "planning.batched": ("plan_batch",),
     "planning.config": ("PlanConfig",),
     "planning.graph_mpc": ("plan",),
     "planning.planner": ("Planner",),
     "planning.progress": ("Memory",),
     "planning.sampling": ("Problem", "optimise"),
+    "planning.stream_mpc": ("Course", "plan_streamed"),
     "runs": ("load",),
     "training.step": ("train_step",),
 }

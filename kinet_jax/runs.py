@@ -11,7 +11,7 @@ import jax
 import numpy as np
 from flax import traverse_util
 
-from kinet_jax import folders
+from kinet_jax import folders, processes
 from kinet_jax.data import camera
 from kinet_jax.data.preprocessing import Preprocessing
 from kinet_jax.data.store import ActionKind, Dataset
@@ -41,6 +41,7 @@ def writing(folder: Path, recipe: dict[str, Any]) -> contextlib.AbstractContextM
     return folders.claim(folder / MANIFEST, FORMAT_VERSION, "run", recipe)
 
 
+@processes.first_only
 def finish(
     folder: Path, manifest: dict, model: Model, data: Dataset, validation: dict[str, float]
 ) -> None:

@@ -5,6 +5,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+import jax
 import numpy as np
 from tqdm import tqdm
 
@@ -65,10 +66,17 @@ def evaluate(
         "do_nothing": trials.do_nothing,
         "random_actions" if streamed else "random_pushes": trials.random_pushes,
     }
-    outcomes = {
-        name: trials.run_trials(tables(), policy, budget, label(name))
-        for name, policy in policies.items()
-    }
+
+    def outcome(name: str) -> trials.Trials:
+        worlds = tables()
+        if name == "kinet" and jax.default_backend() != "cpu":
+            from kinet_jax.evaluation import scanned  # Its MJX is slow to import.
+
+            if scanned.can_scan(run, worlds):
+                return scanned.run_trials(run, worlds, config.plan, budget, config.seed)
+        return trials.run_trials(worlds, policies[name], budget, label(name))
+
+    outcomes = {name: outcome(name) for name in policies}
     room = {"num_keypoints": run.model.config.num_keypoints}
     results: dict[str, Any] = {
         "scene": dataclasses.asdict(scene),

@@ -40,13 +40,20 @@ class _Steps(NamedTuple):
 def measure(model: Model, episodes: Iterable[Episode], actions: np.ndarray) -> dict[str, Any]:
     """Figures for each stage, ready for JSON; shuffled actions are drawn from actions [M, 4].
 
-    A figure is None where nothing counts towards it.
+    A streamed step is shuffled with the others of its episode. A figure is None where nothing counts towards it.
     """
     rng = np.random.default_rng(0)
-    figures = [
-        _figures(model, _watch(model, episode, rng.choice(actions, len(episode.actions))))
-        for episode in episodes
-    ]
+    figures = []
+    for episode in episodes:
+        watched = jitted.watch(model, episode)
+        if model.tool is None:
+            figures.append(
+                _figures(model, _watch(model, watched, rng.choice(actions, len(episode.actions))))
+            )
+            continue
+        starts, ends = np.split(watched.pushes, 2, axis=1)
+        shuffled = np.hstack([starts, starts + rng.permutation(ends - starts)])
+        figures.append(_figures(model, _watch(model, watched, shuffled)) | _tool_figures(watched))
     jitter = np.concatenate([episode["keypoints"].pop("jitter") for episode in figures])
     results: dict[str, Any] = {
         stage: {
@@ -60,10 +67,17 @@ def measure(model: Model, episodes: Iterable[Episode], actions: np.ndarray) -> d
     return results
 
 
-def _watch(model: Model, episode: Episode, shuffled: np.ndarray) -> _Steps:
-    images, actions = episode
+def _tool_figures(watched: jitted.Watched) -> dict[str, dict[str, np.ndarray]]:
+    places, expected = np.split(watched.pushes, 2, axis=1)
+    errors, travel = (np.linalg.norm(places[1:] - each[:-1], axis=1) for each in (expected, places))
+    return {
+        "tool": {"seen": np.asarray(watched.tool_seen), "error": errors, "nothing_moves": travel}
+    }
+
+
+def _watch(model: Model, watched: jitted.Watched, shuffled: np.ndarray) -> _Steps:
+    images, actions, states, _ = watched
     rows = []
-    states = jitted.encode_episode(model, episode)
     for time, push in enumerate(actions):
         before, after = states[time : time + 2]
         found = jitted.match(before, after, nearby=True)
@@ -86,7 +100,9 @@ def _watch(model: Model, episode: Episode, shuffled: np.ndarray) -> _Steps:
             )
         )
     columns = map(np.stack, zip(*rows, strict=True))
-    return _Steps._make([*columns, motion.measure(images).share > 0, actions])
+    # A tool in view changes every picture.
+    changed = (motion.measure(images).share > 0) & (model.tool is None)
+    return _Steps._make([*columns, changed, actions])
 
 
 def _gaps(outlines: np.ndarray, push: np.ndarray) -> np.ndarray:
@@ -133,8 +149,26 @@ def _figures(model: Model, steps: _Steps) -> dict[str, dict[str, np.ndarray]]:
 
 def verdict(results: dict[str, Any]) -> dict[str, str | None]:
     """The first stage that is poor, or None, and a sentence; each stage rests on those before."""
-    stage, text = _first_fault(results["keypoints"], results["calibration"], results["dynamics"])
+    stage, text = _tool_fault(results.get("tool")) or _first_fault(
+        results["keypoints"], results["calibration"], results["dynamics"]
+    )
     return {"stage_at_fault": stage, "text": text}
+
+
+def _tool_fault(tool: dict | None) -> tuple[str, str] | None:
+    if tool is None:
+        return None
+    if (seen := tool["seen"]["value"]) < LEAST_NOTICED:
+        return "tool", (
+            f"The tool is at fault: it is found in only {seen:.0%} of the frames. Check that it "
+            "stays in view and looks as it did in training."
+        )
+    if tool["error"] and tool["error"]["value"] > MOST_ERROR_SHARE * tool["nothing_moves"]["value"]:
+        return "tool", (
+            "The tool is at fault: it does not follow the actions as it did in training. Check the "
+            "camera, the actions' unit and frame, their rate, and their timing with `kinet inspect`."
+        )
+    return None
 
 
 def _first_fault(keypoints: dict, calibration: dict, dynamics: dict) -> tuple[str | None, str]:

@@ -38,13 +38,15 @@ def evaluate(run: Run, data: Dataset, config: EvaluateConfig, report_path: Path)
     pictured = [data.episode(index) for index in indices[: sections.PICTURED_EPISODES]]
     parts = [
         _verdict_section(data, results),
+        *([_tool_section(results["tool"])] if "tool" in results else []),
         _keypoints_section(results["keypoints"]),
-        _calibration_section(run, results, pictures.calibration(run.model, pictured[0], actions)),
+        _calibration_section(run, results, pictures.calibration(run.model, pictured[0])),
         _dynamics_section(results["dynamics"]),
         *sections.model_at_work(run.model, pictured),
     ]
     # Only the simulator's actions are known to be in the frame of its true poses.
-    if data.has_truth and "generate" in data.recipe and "generate" in run.data_recipe:
+    simulated = "generate" in data.recipe and "generate" in run.data_recipe
+    if data.has_truth and simulated and run.action_kind == "push":
         pairs = ((data.episode(index), data.truth(index)) for index in indices)
         results["prediction"] = prediction.evaluate(run.model, pairs)
         parts += sections.prediction(results["prediction"])
@@ -58,10 +60,13 @@ def _check_fit(run: Run, data: Dataset) -> None:
         raise KinetError(
             f"{data.folder} holds pictures of {found}, but the run was trained on {wanted}"
         )
-    if data.action_kind != "push":
+    if data.action_kind != run.action_kind:
         raise KinetError(
-            f"{data.folder} holds {data.action_kind} actions, but the run takes pushes"
+            f"{data.folder} holds {data.action_kind} actions, but the run takes "
+            f"{run.action_kind} actions"
         )
+    if (columns := data.actions(0).shape[1]) != (size := 4 if run.action_kind == "push" else 2):
+        raise KinetError(f"{data.folder} holds actions of {columns} columns; the run takes {size}")
 
 
 def _notes(run: Run, data: Dataset, own: bool) -> list[str]:
@@ -80,10 +85,31 @@ def _notes(run: Run, data: Dataset, own: bool) -> list[str]:
 
 def _verdict_section(data: Dataset, results: dict[str, Any]) -> Section:
     basis = (
-        f"Measured on {results['pushes']} pushes in {results['episodes']} episodes of "
+        f"Measured on {results['pushes']} actions in {results['episodes']} episodes of "
         f"{data.folder}. Brackets hold 95% intervals over episodes."
     )
     return Section("Verdict", " ".join([results["verdict"]["text"], basis, *results["notes"]]))
+
+
+def _tool_section(results: dict[str, Any]) -> Section:
+    return Section(
+        "Tool",
+        "Whether the tool is seen, and goes where the actions should take it, in their unit.",
+        [
+            ["", "measured", "sound"],
+            [
+                "frames that show it",
+                percentage(results["seen"]),
+                f"at least {diagnosis.LEAST_NOTICED:.0%}",
+            ],
+            [
+                "error of its next place",
+                figure(results["error"]),
+                f'at most {diagnosis.MOST_ERROR_SHARE:.0%} of "nothing moves"',
+            ],
+            ['"nothing moves"', figure(results["nothing_moves"]), ""],
+        ],
+    )
 
 
 def _keypoints_section(results: dict[str, Any]) -> Section:

@@ -20,12 +20,11 @@ def keypoints_over_frames(model: Model, episodes: Sequence[Episode]) -> Image.Im
     """For each episode, a row of consecutive frames round its likeliest inferred edge."""
     columns = min(_COLUMNS, *(len(episode.actions) for episode in episodes))
     pictures, captions = [], []
-    for images, actions in episodes:
-        states = [jitted.encode(model, image) for image in images[:-1]]
+    for images, actions, states, _ in (jitted.watch(model, episode) for episode in episodes):
         edges = [
             np.asarray(jitted.predict_with_edges(model, state, push)[1])
             * np.outer(state.present, state.present)
-            for state, push in zip(states, actions, strict=True)
+            for state, push in zip(states[:-1], actions, strict=True)
         ]
         first = np.clip(np.max(edges, axis=(1, 2)).argmax() - 1, 0, len(actions) - columns)
         for time in range(first, first + columns):
@@ -38,11 +37,12 @@ def keypoints_over_frames(model: Model, episodes: Sequence[Episode]) -> Image.Im
 def predicted_frames(model: Model, episodes: Sequence[Episode]) -> Image.Image:
     """For each episode, the push that changes its picture most: before, predicted and true."""
     pictures = []
-    for images, actions in episodes:
+    for images, actions, states, _ in (jitted.watch(model, episode) for episode in episodes):
         time = np.abs(np.diff(images.astype(np.int16), axis=0)).sum(axis=(1, 2, 3)).argmax()
         before, push, after = images[time], actions[time], images[time + 1]
-        predicted, _ = jitted.predict_with_edges(model, jitted.encode(model, before), push)
-        imagined = np.asarray(jitted.reconstruct(model, before, predicted)).round()
+        predicted, _ = jitted.predict_with_edges(model, states[time], push)
+        poses = jitted.match(jitted.encode(model, before), predicted, nearby=True)
+        imagined = np.asarray(jitted.reconstruct(model, before, poses)).round()
         pictures += [
             drawing.overlay(before, model.calibration, push=push),
             drawing.overlay(imagined.astype(np.uint8), model.calibration),
@@ -53,11 +53,14 @@ def predicted_frames(model: Model, episodes: Sequence[Episode]) -> Image.Image:
     return drawing.strip(pictures, captions * len(episodes), len(captions))
 
 
-def calibration(model: Model, episode: Episode, pushes: np.ndarray) -> Image.Image:
-    """A grid that spans pushes [M, 4], and the episode's first pushes, each on its own frame."""
+def calibration(model: Model, episode: Episode) -> Image.Image:
+    """A grid over where the tool may go, and the episode's first pushes, each on its own frame."""
+    pushes = np.array([model.bounds.low, model.bounds.high])
     pictures = [drawing.action_grid(episode.images[0], model.calibration, pushes)]
     captions = ["the actions' frame"]
-    for image, push in zip(episode.images, episode.actions[: _COLUMNS - 1], strict=False):
+    for image, push in zip(
+        episode.images, jitted.watch(model, episode).pushes[: _COLUMNS - 1], strict=False
+    ):
         pictures.append(drawing.overlay(image, model.calibration, push=push))
         captions.append("({:.3g}, {:.3g}) to ({:.3g}, {:.3g})".format(*push))
     return drawing.strip(pictures, captions)

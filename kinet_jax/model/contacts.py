@@ -29,7 +29,7 @@ def touch(node: Keypoints, probe: jax.Array) -> Contact:
     squared = (x - local[0]) ** 2 + (y - local[1]) ** 2
     excess = (squared - jax.lax.stop_gradient(squared.min())) / node.grain**2
     weights = jnp.maximum(1 - excess, 0) ** 2
-    sums = jnp.stack([x, y, normal_x, normal_y, jnp.ones_like(x)]) @ weights
+    sums = geometry.product(jnp.stack([x, y, normal_x, normal_y, jnp.ones_like(x)]), weights)
     place, normal = sums[:2] / sums[4], sums[2:4] / sums[4]
     return Contact(
         node.position + geometry.turn(place, heading),
@@ -52,7 +52,7 @@ def relief(node: Keypoints, place: jax.Array, normal: jax.Array) -> jax.Array:
     height, along = cos * x + sin * y, cos * y - sin * x
     weights = jnp.maximum(1 - ((along - _STATIONS) ** 2 + 0.5 * height**2) / _STATION_WIDTH**2, 0)
     values = jnp.stack([jnp.ones_like(x), height, 2 * (cos * normal_y - sin * normal_x)])
-    sums = weights @ values.T
+    sums = geometry.product(weights, values.T)
     return (sums / (sums[:, :1] + 0.5)).ravel()
 
 
@@ -63,7 +63,10 @@ def _coarse(node: Keypoints) -> jax.Array:
 def _squared_gaps(first: Keypoints, second: Keypoints) -> jax.Array:
     """From each coarse point of `first` to the nearest one of `second`."""
     (x, y), (other_x, other_y) = _coarse(first), _coarse(second)
-    return ((x - other_x[:, None]) ** 2 + (y - other_y[:, None]) ** 2).min(axis=0)
+    squared = (x - other_x[:, None]) ** 2 + (y - other_y[:, None]) ** 2
+    while len(squared) > 1:  # Halving is several times faster here than `min`.
+        squared = jnp.minimum(*jnp.split(squared, 2))
+    return squared[0]
 
 
 def meet(first: Keypoints, second: Keypoints) -> tuple[Contact, Contact]:
@@ -118,11 +121,25 @@ def clearance(keypoints: Keypoints, place: jax.Array) -> jax.Array:
     return jnp.where(keypoints.present, distances, jnp.inf).min()
 
 
-def involved(keypoints: Keypoints, push: jax.Array, count: int) -> jax.Array:
-    """The indices of the `count` keypoints nearest to a push or to the one that it meets."""
+def _squared_reaches(keypoints: Keypoints, push: jax.Array) -> tuple[jax.Array, jax.Array]:
+    """To each keypoint [K]: from the line of a push, and from the keypoint nearest to that."""
     x, y = outline_coordinates(in_push_frame(keypoints, push))
     beyond = x - jnp.clip(x, 0, geometry.length(push[-2:] - push[:2]))
     to_path = jnp.where(keypoints.present, (beyond**2 + y**2).min(axis=1), jnp.inf)
     between = jax.vmap(jax.vmap(_squared_gaps, (None, 0)), (0, None))(keypoints, keypoints)
-    to_first = jnp.where(keypoints.present, between.min(axis=2)[jnp.argmin(to_path)], jnp.inf)
-    return jax.lax.top_k(-jnp.minimum(to_path, to_first), count)[1]
+    return to_path, jnp.where(keypoints.present, between.min(axis=2)[jnp.argmin(to_path)], jnp.inf)
+
+
+def involved(keypoints: Keypoints, push: jax.Array, count: int) -> jax.Array:
+    """The indices of the `count` keypoints nearest to a push or to the one that it meets."""
+    to_path, to_first = _squared_reaches(keypoints, push)
+    nearness = -jnp.minimum(to_path, to_first)
+    return jax.lax.top_k(nearness, count)[1] if count > 1 else jnp.argmin(to_path)[None]
+
+
+def room_around(keypoints: Keypoints, push: jax.Array) -> tuple[jax.Array, jax.Array]:
+    """The distance to any other keypoint from the line of a push, and from the one it meets."""
+    to_path, to_first = _squared_reaches(keypoints, push)
+    other = jnp.arange(len(to_path)) != jnp.argmin(to_path)
+    beside, around = (jnp.where(other, each, jnp.inf).min() for each in (to_path, to_first))
+    return jnp.sqrt(beside), jnp.sqrt(around)

@@ -4,6 +4,11 @@ import jax
 import jax.numpy as jnp
 
 
+def product(first: jax.Array, second: jax.Array) -> jax.Array:
+    """The matrix product in full float32; a GPU's default is too coarse for coordinates."""
+    return jnp.matmul(first, second, precision="highest")
+
+
 def direction(angle: jax.Array) -> jax.Array:
     return jnp.stack([jnp.cos(angle), jnp.sin(angle)], axis=-1)
 
@@ -43,7 +48,7 @@ def wrap(angle: jax.Array) -> jax.Array:
 
 
 def project(homography: jax.Array, points: jax.Array) -> jax.Array:
-    """Applies a homography [3, 3]; elementwise, as a GPU's matrix product is too coarse."""
+    """Applies a homography [3, 3]."""
     x, y, w = (row[0] * points[..., 0] + row[1] * points[..., 1] + row[2] for row in homography)
     return jnp.stack([x / w, y / w], axis=-1)
 

@@ -67,7 +67,7 @@ def _connect(links: jax.Array) -> jax.Array:
 
 def _groups(joined: jax.Array, totals: jax.Array) -> tuple[Region, jax.Array]:
     """The region [..., M] of each piece's group, and whether the piece is the first of it."""
-    area, colour, place = jnp.split(joined @ totals, [1, 4], axis=-1)
+    area, colour, place = jnp.split(geometry.product(joined, totals), [1, 4], axis=-1)
     first = ~jnp.any(jnp.tril(joined, -1) > 0, axis=-1) & (area[..., 0] > 0)
     area += 1e-6
     return Region(jnp.concatenate([jnp.log(area), colour / area], axis=-1), place / area), first
@@ -107,9 +107,12 @@ def note(gallery: Gallery, pieces: Pieces, totals: jax.Array) -> Gallery:
     )
 
 
-def group(pieces: Pieces, totals: jax.Array, gallery: Gallery, count: int) -> jax.Array:
-    """The likeliest `count` keypoint maps [count, H, W], largest first; spare ones are empty.
+def group(
+    pieces: Pieces, totals: jax.Array, gallery: Gallery, count: int
+) -> tuple[jax.Array, jax.Array]:
+    """The likeliest keypoint maps [count, H, W], largest first, and which have moved as one.
 
+    Spare maps are empty.
     `totals` [M, 6] hold each piece's area, and its colour and place times its area.
     """
     size = len(totals)
@@ -129,4 +132,5 @@ def group(pieces: Pieces, totals: jax.Array, gallery: Gallery, count: int) -> ja
     best = jnp.argmax(scores - jnp.sum(joined * borders * pieces.seam, axis=(1, 2)))
     _, chosen = jax.lax.top_k(jnp.where(first[best], regions.looks[best, :, 0], -jnp.inf), count)
     members = (joined[best] * first[best][:, None])[chosen]
-    return jnp.einsum("km,mhw->khw", members, pieces.maps, precision="highest")
+    whole = jnp.any((likeness[best] > _SAME) & gallery.travelled, axis=-1)[chosen]
+    return jnp.einsum("km,mhw->khw", members, pieces.maps, precision="highest"), whole

@@ -51,8 +51,8 @@ def match(keypoints: Keypoints, other: Keypoints, nearby: bool = False) -> Keypo
     return pair(keypoints, other, nearby)[0]
 
 
-def pair(keypoints: Keypoints, other: Keypoints, nearby: bool) -> tuple[Keypoints, Keypoints]:
-    """`match`, and the keypoints of `other` in the same order.
+def pair(keypoints: Keypoints, other: Keypoints, nearby: bool) -> tuple[Keypoints, jax.Array]:
+    """`match`, and each keypoint's partner [K] in `other`; no two have the same.
 
     Looks decide, and distance settles a tie, so identical things take the nearest goals. With
     `nearby`, the two are a moment apart and distance counts for as much as looks.
@@ -81,7 +81,7 @@ def pair(keypoints: Keypoints, other: Keypoints, nearby: bool) -> tuple[Keypoint
         angle=keypoints.angle + jnp.where(found, turn, 0),
         present=found,
     )
-    return matched, other.take(partner)
+    return matched, partner
 
 
 def pose_errors(

@@ -1,4 +1,4 @@
-"""Keeps a thing's whole shape while the tool hides part of it, by fitting what is still seen."""
+"""Keeps a thing's whole shape while part of it is hidden, by fitting what is still seen."""
 
 import jax
 import jax.numpy as jnp
@@ -37,19 +37,15 @@ def _fit(
 
 
 def carry_over(
-    known: Keypoints,
-    seen: Keypoints,
-    hidden: tuple[jax.Array, jax.Array],
-    pixel: jax.Array,
-    nearby: bool,
+    known: Keypoints, seen: Keypoints, hidden: jax.Array, pixel: jax.Array, nearby: bool
 ) -> tuple[Keypoints, jax.Array]:
     """The `seen` keypoints in the order and angles of `known` ones, and which [K] are those.
 
-    A thing that reaches into the `hidden` disc, a centre and a radius, keeps its known shape.
+    A thing keeps its known shape if any point [K, P] of its seen outline is where it is `hidden`.
     """
-    matched, seen = matching.pair(known, seen, nearby)
+    matched, partners = matching.pair(known, seen, nearby)
+    seen, visible = seen.take(partners), ~hidden[partners]
     points = seen.outline_places()
-    visible = geometry.length(points - hidden[0]) > hidden[1]
     fit = jax.vmap(_fit, (0, 0, 0, None))
     # Moments misread the turn of a shape with a bite out of it, so a second start has no turn.
     starts = jax.tree.map(lambda *both: jnp.stack(both), known, matched)

@@ -33,10 +33,12 @@ def cut(logits: jax.Array, count: int, least_area: jax.Array | float) -> Pieces:
     labels = _label_regions((coverage > 0.5) & (chance < _CUT))
     areas = jnp.bincount(labels.ravel(), length=labels.size + 1).at[0].set(0)
     sizes, chosen = jax.lax.top_k(areas.astype(jnp.float32), count + _SPARE_PIECES)
-    maps = _grow(labels == jnp.where(sizes >= _MIN_PIXELS, chosen, -1)[:, None, None], coverage)
+    maps = _grow(labels, jnp.where(sizes >= _MIN_PIXELS, chosen, -1), coverage)
 
     flat, others = maps.reshape(len(maps), -1), 1 - jnp.eye(len(maps))
-    border, closed = others * (flat @ flat.T), others * ((flat * chance.ravel()) @ flat.T)
+    border, closed = others * jnp.einsum(
+        "smp,np->smn", jnp.stack([flat, flat * chance.ravel()]), flat
+    )
     touching, gaps = border > _LEAST_BORDER, border - closed
     areas = flat.sum(axis=1)
     absorbed = (areas < least_area)[:, None] & (gaps == gaps.max(axis=1, keepdims=True))
@@ -65,12 +67,23 @@ def _label_regions(core: jax.Array) -> jax.Array:
     return labels
 
 
-def _grow(cores: jax.Array, coverage: jax.Array) -> jax.Array:
-    """Shares out coverage [H, W] among cores [M, H, W], by which reaches it through the most."""
-    reach = cores = cores.astype(jnp.float32)
-    for _ in range(_RIM):
-        padded = jnp.pad(reach * (coverage + 0.01), ((0, 0), (1, 1), (1, 1)))
-        rows = padded[:, :-2] + 2 * padded[:, 1:-1] + padded[:, 2:]
-        reach = jnp.maximum(cores, (rows[..., :-2] + 2 * rows[..., 1:-1] + rows[..., 2:]) / 16)
-    claims = reach**2
-    return coverage * claims / (sum(claims) + 1e-9)
+def _grow(labels: jax.Array, chosen: jax.Array, coverage: jax.Array) -> jax.Array:
+    """Shares out coverage [H, W] among the chosen labels [M], by which reaches it through the most.
+
+    Most of the M are spare, marked -1, and cost nothing.
+    """
+
+    def claim(label: jax.Array) -> jax.Array:
+        reach = core = (labels == label).astype(jnp.float32)
+        for _ in range(_RIM):
+            padded = jnp.pad(reach * (coverage + 0.01), 1)
+            rows = padded[:-2] + 2 * padded[1:-1] + padded[2:]
+            reach = jnp.maximum(core, (rows[:, :-2] + 2 * rows[:, 1:-1] + rows[:, 2:]) / 16)
+        return reach**2
+
+    def add(total: jax.Array, label: jax.Array) -> tuple[jax.Array, jax.Array]:
+        claims = jax.lax.cond(label < 0, lambda _: jnp.zeros_like(total), claim, label)
+        return total + claims, claims
+
+    total, claims = jax.lax.scan(add, jnp.zeros_like(coverage), chosen)
+    return claims * (coverage / (total + 1e-9))

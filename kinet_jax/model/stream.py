@@ -6,9 +6,9 @@ import jax
 import jax.numpy as jnp
 
 from kinet_jax.errors import KinetError
-from kinet_jax.model import geometry, occlusion, tool, world
+from kinet_jax.model import geometry, occlusion, tool, tracking, world
 from kinet_jax.model.grouping import Gallery
-from kinet_jax.model.keypoints import Keypoints
+from kinet_jax.model.keypoints import Keypoints, describe
 from kinet_jax.model.tool import Drive, Tool
 from kinet_jax.model.tracking import Past
 from kinet_jax.model.world import Model, View
@@ -79,9 +79,19 @@ def see(model: Model, expected: Scene, image: jax.Array | View, nearby: bool = T
     view = image if isinstance(image, View) else world.look(model, image)
     if not nearby:
         expected = expected._replace(located=jnp.array(False))
-    seen = world.encode(model, view, Past(expected.gallery, expected.keypoints if nearby else None))
+    maps = world.encode_maps(
+        model, view, Past(expected.gallery, expected.keypoints if nearby else None)
+    )
+    if nearby:
+        things, position = expected.things, known.seen_at(expected.drive.place)
+        under = geometry.length(things.outline_places() - position).min(axis=1) < known.cover
+        things = things._replace(present=things.present & under)
+        maps = tracking.rejoin(maps, view.image, things, model.calibration)
+    seen = describe(maps, view.image, model.calibration)
     position, place, found = _locate(model, expected, seen)
-    hidden = position, known.cover * (found | expected.located)
+    cover = known.cover * (found | expected.located)
+    hidden = geometry.length(seen.outline_places() - position) < cover
+    hidden |= tracking.at_seams(seen, model.calibration)
     keypoints, followed = occlusion.carry_over(
         expected.keypoints, seen, hidden, model.calibration.pixel, nearby
     )

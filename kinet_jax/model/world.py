@@ -59,10 +59,10 @@ def look(model: Model, image: jax.Array) -> View:
     params, table = model.params["detector"], detector.table_colour(image)
     pieces = detector.find_pieces(params, image, model.config.num_keypoints)
     normalised, black = (detector.normalise(each, table) for each in (image, jnp.zeros(3)))
-    occupied, area = occupancy(sum(pieces.maps, jnp.zeros(())), model.calibration)
+    occupied, area = occupancy(pieces.maps.sum(axis=0), model.calibration)
     area = (area * (occupied + 1e-3))[..., None]
     fields = jnp.dstack([jnp.ones_like(area), normalised, geometry.pixel_grid(*image.shape[:2])])
-    totals = jnp.einsum("mhw,hwc->mc", pieces.maps, area * fields)
+    totals = jnp.einsum("mhw,hwc->mc", pieces.maps, area * fields, precision="highest")
     pieces = grouping.weigh_seams(pieces, totals, black, params["things"]["patchy_share"])
     return View(normalised, pieces, totals, occupied)
 
@@ -76,10 +76,10 @@ def encode_maps(model: Model, image: jax.Array | View, past: Past | None = None)
     """The keypoint maps [K, H, W] behind `encode`."""
     view = image if isinstance(image, View) else look(model, image)
     gallery, expected = past or Past(Gallery.empty())
-    maps = grouping.group(view.pieces, view.totals, gallery, model.config.num_keypoints)
+    maps, whole = grouping.group(view.pieces, view.totals, gallery, model.config.num_keypoints)
     if expected is None:
         return maps
-    return tracking.separate(maps, expected, gallery.most, model.calibration)
+    return tracking.separate(maps, whole, expected, gallery.most, model.calibration)
 
 
 def encode(model: Model, image: jax.Array | View, past: Past | None = None) -> Keypoints:
@@ -88,7 +88,10 @@ def encode(model: Model, image: jax.Array | View, past: Past | None = None) -> K
     The `past` of the episode, from `follow`, helps to tell things apart where they touch.
     """
     view = image if isinstance(image, View) else look(model, image)
-    return describe(encode_maps(model, view, past), view.image, model.calibration)
+    seen = describe(encode_maps(model, view, past), view.image, model.calibration)
+    if past is None or past.expected is None:
+        return seen
+    return tracking.keep_shapes(past.expected, seen, model.calibration)
 
 
 def _strokes(model: Model, start: Keypoints, push: jax.Array) -> Stroke:

@@ -12,7 +12,7 @@ class PlanConfig:
     elites: int = 4  # How many of the best are refined.
     horizon: int | None = None  # Pushes in each sequence. Unset: 1, or 3 if actions are streamed.
     tool_goal: bool = True  # Streamed actions: after the things, the tool goes to its place too.
-    tolerance: float = 0.7  # Streamed actions: the error, in pixels, at which a thing has arrived.
+    tolerance: float = 0.6  # Streamed actions: the error, in pixels, at which a thing has arrived.
 
     def __post_init__(self) -> None:
         require_at_least(self, candidates=self.elites, refinements=0, elites=1)

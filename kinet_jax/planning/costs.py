@@ -24,7 +24,7 @@ def work_left(
     """
     straight = matching.pose_errors(keypoints, target, turn_weight)
     shared = priorities[interaction.node_pairs(len(priorities))].mean(axis=1)
-    return priorities @ straight + shared @ detours(keypoints, target)
+    return jnp.sum(priorities * straight) + jnp.sum(shared * detours(keypoints, target))
 
 
 def spill(model: Model, keypoints: Keypoints, target: Keypoints) -> jax.Array:

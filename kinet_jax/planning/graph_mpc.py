@@ -6,12 +6,15 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
+from kinet_jax.errors import KinetError
 from kinet_jax.model import matching, world
+from kinet_jax.model.grouping import Gallery
 from kinet_jax.model.keypoints import Keypoints
 from kinet_jax.model.tracking import Past
 from kinet_jax.model.world import Model, View
-from kinet_jax.planning import costs, progress, pushes, sampling
+from kinet_jax.planning import costs, progress, pushes, sampling, triage
 from kinet_jax.planning.config import PlanConfig
 from kinet_jax.planning.progress import Memory
 
@@ -32,6 +35,19 @@ class _Future(NamedTuple):
     allowed: jax.Array
 
 
+def _read_goal(model: Model, memory: Memory, goal: View, gallery: Gallery) -> Memory:
+    """Encodes the goal, unless it and the gallery are as they were at the last decision."""
+    weights = np.random.default_rng(0).normal(size=goal.image.shape).astype(np.float32)
+    counts = gallery.added, gallery.travelled.sum(), gallery.most
+    mark = jnp.array([jnp.sum(weights * goal.image), *counts], float)
+    keypoints = jax.lax.cond(
+        jnp.all(mark == memory.goal_mark),
+        lambda: memory.goal,
+        lambda: world.encode(model, goal, Past(gallery)),
+    )
+    return memory._replace(goal=keypoints, goal_mark=mark)
+
+
 def plan(
     model: Model,
     image: jax.Array,
@@ -45,15 +61,17 @@ def plan(
     Pass each plan's `memory` to the next call. Without it the planner cannot notice that it makes
     no progress. `config` is static under `jit`.
     """
+    if model.tool is not None:
+        raise KinetError("this model takes streamed actions, so use plan_streamed")
     memory = Memory.fresh(model.config.num_keypoints) if memory is None else memory
     view, gallery = world.look(model, image), memory.past.gallery
     if not isinstance(goal, Keypoints):
         goal_view = goal if isinstance(goal, View) else world.look(model, goal)
-        goal = world.encode(model, goal_view, Past(world.note(gallery, view)))
-        gallery = world.note(gallery, goal_view)
+        memory = _read_goal(model, memory, goal_view, world.note(gallery, view))
+        goal, gallery = memory.goal, world.note(gallery, goal_view)
     keypoints = world.encode(model, view, Past(gallery, memory.past.expected))
     memory = memory._replace(past=Past(world.note(gallery, view)))
-    predict = functools.partial(world.predict, model)
+    predict = functools.partial(triage.predict, model)
     return decide(model, keypoints, goal, memory, key, config, predict, view.occupied)
 
 

@@ -32,8 +32,8 @@ def _decide(
     config: PlanConfig,
 ) -> Plan | StreamPlan:
     key = jax.random.fold_in(jax.random.key(seeds[0]), seeds[1])
-    method = graph_mpc if model.tool is None else stream_mpc
-    return method.plan(model, image, goal, key, config, memory)
+    plan = graph_mpc.plan if model.tool is None else stream_mpc.plan_streamed
+    return plan(model, image, goal, key, config, memory)
 
 
 @functools.partial(jax.jit, static_argnames="config")

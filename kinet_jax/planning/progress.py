@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 
 from kinet_jax.model.grouping import Gallery
+from kinet_jax.model.keypoints import Keypoints
 from kinet_jax.model.tracking import Past
 from kinet_jax.model.world import Model
 
@@ -31,12 +32,16 @@ class Memory(NamedTuple):
     stalled: jax.Array  # []: decisions since `lowest` fell.
     pushed: jax.Array  # bool []: whether the last action was meant to move something.
     past: Past
+    goal: Keypoints  # As last read,
+    goal_mark: jax.Array  # [4]: and a digest of what from.
 
     @classmethod
     def fresh(cls, num_keypoints: int) -> "Memory":
         """The memory at the start of an episode."""
         never = jnp.array(jnp.inf, float)
-        return cls(never, never, jnp.zeros((), int), jnp.zeros((), bool), Past.empty(num_keypoints))
+        counts = jnp.zeros((), int), jnp.zeros((), bool)
+        goal = Keypoints.absent(num_keypoints), jnp.full(4, never)
+        return cls(never, never, *counts, Past.empty(num_keypoints), *goal)
 
     @property
     def gallery(self) -> Gallery:

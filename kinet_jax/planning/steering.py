@@ -11,7 +11,7 @@ from kinet_jax.model.tool import HISTORY, Drive, Tool
 
 _STEPS = 5
 _SMOOTHING = 0.03
-_STRAY_PRICE = 0.25  # Steps of progress that it is worth to keep within a leeway.
+_STRAY_PRICE = 0.5  # Steps of progress that it is worth to keep within a leeway.
 # As shares of the speed limit: for the next step, the one after, and the rest.
 _PACES = np.array(
     [

@@ -8,12 +8,12 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 
-from kinet_jax.model import geometry, matching, stream, world
+from kinet_jax.model import geometry, matching, stream
 from kinet_jax.model.grouping import Gallery
 from kinet_jax.model.keypoints import Keypoints
 from kinet_jax.model.stream import Scene
 from kinet_jax.model.world import Model, View
-from kinet_jax.planning import costs, progress, routes, sampling, steering, strokes
+from kinet_jax.planning import costs, progress, routes, sampling, steering, strokes, triage
 from kinet_jax.planning.config import PlanConfig
 from kinet_jax.planning.progress import Memory
 
@@ -98,7 +98,7 @@ def _search(
         path, _, allowed = strokes.to_path(model, future.things, future.path[-1], control)
         steps = way(future.things, control[0], future.path[-1], path[0]) + 0.3
         steps += model.bounds.longest * jnp.exp(control[4]) / known.pushing_speed
-        things = world.predict(model, future.things, path.ravel())
+        things = triage.predict(model, future.things, path.ravel())
         return _Future(things, path, jnp.where(allowed, future.steps + steps, jnp.inf))
 
     def total(future: _Future) -> jax.Array:
@@ -134,7 +134,7 @@ def _search(
     return best, strokes.to_path(model, now.things, now.path[-1], best.controls[0])[0]
 
 
-def plan(
+def plan_streamed(
     model: Model,
     image: jax.Array,
     goal: jax.Array | View | Keypoints,
@@ -167,7 +167,7 @@ def plan(
 
     # A noisy camera never shows an exact match, so the tolerance grows while strokes do not help.
     slack = jnp.where(
-        course.settled, _SLACK + 0.3, jnp.minimum(1 + record.stalled / _CYCLE, _SLACK)
+        course.settled, _SLACK + 0.3, jnp.minimum(1 + record.stalled / (2 * _CYCLE), _SLACK)
     )
     tolerance = config.tolerance * pixel * slack
     continues = pushing & (best.cost < 0) & (geometry.length(stroke[0] - place) < 0.1 * pixel)

@@ -29,7 +29,7 @@ def _sight(data: Dataset, params: detector.Params, count: int) -> _Sightings:
     def look(image: jax.Array, before: jax.Array) -> tuple[jax.Array, ...]:
         pieces = detector.find_pieces(params, image, count)
         totals = pieces.maps.sum(axis=(1, 2))[:, None] * jnp.ones(6)
-        maps = grouping.group(pieces, totals, grouping.Gallery.empty(), count)
+        maps, _ = grouping.group(pieces, totals, grouping.Gallery.empty(), count)
         areas = maps.sum(axis=(1, 2))
         fresh = jnp.sum(maps * (before < 0.2), axis=(1, 2)) / (areas + 1)
         largest, second = jax.lax.top_k(fresh, 2)[0]
