@@ -10,21 +10,27 @@ from kinet_jax.errors import KinetError
 
 # A child's peak memory starts from its parent's, so a small process stands in between.
 _METER = """
-import resource, subprocess, sys
+import resource, subprocess, sys, time
+began = time.perf_counter()
 status = subprocess.call(sys.argv[1:])
-print(*resource.getrusage(resource.RUSAGE_CHILDREN)[:3])
+print(time.perf_counter() - began, *resource.getrusage(resource.RUSAGE_CHILDREN)[:3])
 sys.exit(status)
 """
 
 
 def kinet(*arguments: str) -> Result:
     """Runs a command in a process of its own, and gives what it cost."""
-    command = [sys.executable, "-c", _METER, sys.executable, "-m", "kinet_jax", *arguments]
+    return python("-m", "kinet_jax", *arguments, name=f"kinet {arguments[0]}")
+
+
+def python(*arguments: str, name: str = "python") -> Result:
+    """Runs this interpreter, and gives its wall time, CPU time and peak memory."""
+    command = [sys.executable, "-c", _METER, sys.executable, *arguments]
     process = subprocess.run(command, stdout=subprocess.PIPE, text=True)
     if process.returncode:
-        raise KinetError(f"kinet {arguments[0]} failed")
-    user, system, kilobytes = map(float, process.stdout.split()[-3:])
-    return {"cpu_seconds": user + system, "peak_mb": kilobytes / 1024}
+        raise KinetError(f"{name} failed")
+    seconds, user, system, kilobytes = map(float, process.stdout.split()[-4:])
+    return {"seconds": seconds, "cpu_seconds": user + system, "peak_mb": kilobytes / 1024}
 
 
 def importing(out: Path, name: str, source: Job | Path, *flags: str) -> Job:

@@ -3,16 +3,14 @@
 Rates are per second of CPU time, summed over threads, so other load on the machine matters little.
 """
 
-import io
 import tempfile
 import time
 from pathlib import Path
 
 import jax
-import mujoco
 import numpy as np
 
-from kinet_jax.sim import mechanics
+from experiments.speed import plain_mujoco
 from kinet_jax.sim.config import GenerateConfig, SceneConfig
 from kinet_jax.sim.generate import generate
 from kinet_jax.sim.physics_c import CPhysics
@@ -33,20 +31,6 @@ def report_errors(name, before, after, expected):
     print(f"{name}: {np.round([errors.mean(), *np.quantile(errors, [0.5, 0.99])], 2)} mm")
 
 
-def plain_loop(tables, pushes):
-    """What one would write without this package, at the same step and rod speed."""
-    for index, actions in enumerate(pushes):
-        model = reference.build(tables, index)
-        model.opt.timestep = mechanics.TIMESTEP
-        data = reference.place(model, tables.poses[index])
-        with mujoco.Renderer(model, 96, 96) as renderer:
-            images = [reference.photograph(renderer, data)]
-            for action in actions:
-                reference.push(model, data, action, speed=0.06)
-                images.append(reference.photograph(renderer, data))
-        np.savez_compressed(io.BytesIO(), images=images, actions=actions)
-
-
 def measure_generation():
     config = GenerateConfig()
     with tempfile.TemporaryDirectory() as folder:
@@ -59,7 +43,7 @@ def measure_generation():
     shares = np.bincount(np.minimum(moved, 2).ravel()) / moved.size
     print(f"{size / 1e6:.1f} MB; pushes that move 0, 1 and more objects: {shares.round(2)}")
     tables = Tables(config.scene, range(20))
-    report_rate("plain loop, pushes", 20 * 30, lambda: plain_loop(tables, pushes))
+    report_rate("plain loop, pushes", 20 * 30, lambda: plain_mujoco.record(tables, pushes))
 
 
 def measure_physics():

@@ -5,10 +5,10 @@ import mujoco
 import numpy as np
 import pytest
 
+from experiments.speed import plain_mujoco
 from kinet_jax.sim import camera, geometry, render
 from kinet_jax.sim.config import SceneConfig
 from kinet_jax.sim.tables import Tables
-from tests.sim import reference
 
 SUPERSAMPLING = 5
 
@@ -16,13 +16,13 @@ SUPERSAMPLING = 5
 def photograph(tables, index):
     """A table as OpenGL draws it, larger and then averaged down."""
     size = tables.config.image_size
-    model = reference.build(tables, index)
+    model = plain_mujoco.build(tables, index)
     try:
         renderer = mujoco.Renderer(model, size * SUPERSAMPLING, size * SUPERSAMPLING)
     except Exception as error:
         pytest.skip(f"no OpenGL: {error}")
     with renderer:
-        image = reference.photograph(renderer, reference.place(model, tables.poses[index]))
+        image = plain_mujoco.photograph(renderer, plain_mujoco.place(model, tables.poses[index]))
     return image.reshape(size, SUPERSAMPLING, size, SUPERSAMPLING, 3).mean((1, 3))
 
 
