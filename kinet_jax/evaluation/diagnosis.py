@@ -40,7 +40,8 @@ class _Steps(NamedTuple):
 def measure(model: Model, episodes: Iterable[Episode], actions: np.ndarray) -> dict[str, Any]:
     """Figures for each stage, ready for JSON; shuffled actions are drawn from actions [M, 4].
 
-    A streamed step is shuffled with the others of its episode. A figure is None where nothing counts towards it.
+    A streamed step is shuffled with the others of its episode. A figure is None where nothing
+    counts towards it.
     """
     rng = np.random.default_rng(0)
     figures = []
@@ -166,7 +167,7 @@ def _tool_fault(tool: dict | None) -> tuple[str, str] | None:
     if tool["error"] and tool["error"]["value"] > MOST_ERROR_SHARE * tool["nothing_moves"]["value"]:
         return "tool", (
             "The tool is at fault: it does not follow the actions as it did in training. Check the "
-            "camera, the actions' unit and frame, their rate, and their timing with `kinet inspect`."
+            "camera, the actions' unit, frame and rate, and their timing with `kinet inspect`."
         )
     return None
 
