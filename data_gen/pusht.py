@@ -25,7 +25,7 @@ BOXES = np.array([[[0.0, -30, 120, 30], [0, 30, 30, 90]]])  # As in `Truth`, abo
 def make(pixels: bool = True, endless: bool = False) -> "Env":
     """The environment, which is faster without pixels. An endless one runs on past its own goal."""
     if importlib.util.find_spec("gym_pusht") is None:
-        raise KinetError("PushT needs an extra: pip install 'kinet-jax[pusht]'")
+        raise KinetError("PushT needs an extra: pip install '.[pusht]'")
     env: Any = environments.make(
         "gym_pusht:gym_pusht/PushT-v0",
         obs_type="pixels" if pixels else "state",

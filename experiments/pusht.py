@@ -7,7 +7,7 @@ copies share the work.
 
 import dataclasses
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -29,6 +29,8 @@ Trivial = Literal["nothing", "random"]
 
 _APART = {"near": 25, "far": 75}
 _STEPS = {"near": 50, "far": 150, "own": 300}
+# The environment's own goal says nothing of the pusher, and 95% coverage is a third of a pixel.
+_OWN_TASK: dict[str, Any] = {"tool_goal": False, "tolerance": 0.15}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -63,9 +65,7 @@ def trials(options: Options, task: Task, demonstrations: Job, who: Job | Trivial
 
     def contender(seed: int) -> Contender:
         if isinstance(who, Job):
-            # The environment's own goal says nothing of where the pusher ends.
-            own = task == "own"
-            plan = dataclasses.replace(options.plan, tool_goal=False) if own else options.plan
+            plan = dataclasses.replace(options.plan, **(_OWN_TASK if task == "own" else {}))
             return pusht_trials.planner(who.folder, plan, seed)
         return pusht_trials.random_actions(seed) if who == "random" else pusht_trials.do_nothing()
 

@@ -38,7 +38,7 @@ def make(name: str, /, **settings: Any) -> "Env":
     try:
         import gymnasium
     except ImportError as error:
-        raise KinetError("environments need an extra: pip install 'kinet-jax[gym]'") from error
+        raise KinetError("environments need an extra: pip install '.[gym]'") from error
     try:
         return gymnasium.make(name, **settings)
     except (gymnasium.error.Error, ImportError, TypeError, ValueError) as error:

@@ -14,6 +14,7 @@ _CORNERS = 10  # Of the ring round each thing.
 _OBSTACLES = 4
 _OUTLINE_POINTS = 32
 _FLARE = 0.5  # How fast the margin grows with the distance from either end of a route.
+_LINING = 0.22  # In radii.
 _GRAZE_PRICE = 25.0  # Lengths of detour for each length by which a thing is grazed.
 
 
@@ -42,6 +43,37 @@ def _step_back(model: Model, things: Keypoints, place: jax.Array) -> jax.Array:
     return place + MARGIN * model.calibration.pixel * touches.normal[nearest]
 
 
+def _obstruction(
+    model: Model,
+    things: Keypoints,
+    ends: tuple[jax.Array, ...],
+    origins: jax.Array,
+    legs: jax.Array,
+) -> jax.Array:
+    """The detour that it is worth to avoid each of legs [N, 2], on a route between two ends."""
+    radius, margin = model.calibration.tool_radius, MARGIN * model.calibration.pixel
+    lengths, (cos, sin) = geometry.length(legs), geometry.unit(legs).T[..., None]
+
+    def intrusion(x: jax.Array, y: jax.Array, room: jax.Array) -> jax.Array:
+        """How far each leg enters discs [K, P] of radius `room`."""
+        room = jnp.broadcast_to(room * things.present[:, None], x.shape).ravel()
+        x, y = x.ravel() - origins[:, :1], y.ravel() - origins[:, 1:]
+        along = jnp.clip(x * cos + y * sin, 0, lengths[:, None])
+        gaps = jnp.sqrt((x - along * cos) ** 2 + (y - along * sin) ** 2)
+        return jnp.maximum(jnp.max(room - gaps, axis=1), 0)
+
+    # The tool starts and ends against a thing, so the margin shrinks towards both.
+    x, y = contacts.outline_coordinates(things)
+    to_ends = [jnp.hypot(x - place[0], y - place[1]) for place in ends]
+    flared = [each.min() - 0.1 * margin + _FLARE * (each - each.min()) for each in to_ends]
+    grazes = intrusion(x, y, jnp.minimum(radius + margin, jnp.minimum(*flared)))
+    # There a leg could slip between two points of an outline, but not between discs inside it.
+    lining = _LINING * things.radius[:, None]
+    inner = things._replace(outline=things.outline - lining[..., None] * things.normals)
+    crossings = intrusion(*contacts.outline_coordinates(inner), lining)
+    return _GRAZE_PRICE * (grazes + 20 * crossings)
+
+
 def find(
     model: Model, things: Keypoints, start: jax.Array, velocity: jax.Array, end: jax.Array
 ) -> jax.Array:
@@ -53,27 +85,17 @@ def find(
     detours = geometry.length(things.position - start) + geometry.length(things.position - end)
     count = min(_OBSTACLES, model.config.graph_size + 1, len(detours))
     things = things.take(jax.lax.top_k(jnp.where(things.present, -detours, -jnp.inf), count)[1])
-    x, y = contacts.outline_coordinates(
-        things._replace(outline=things.outline[:, :_OUTLINE_POINTS])
-    )
-    corners = [_step_back(model, things, place) for place in (start, end)]
-    corners = jnp.vstack([*corners, _rings(x, y, radius + 1.1 * margin)])
-    nodes = jnp.vstack([start, end, jnp.clip(corners, model.bounds.low[:2], model.bounds.high[:2])])
+    retreats = [_step_back(model, things, place) for place in (start, end)]
+    few = np.s_[:, :_OUTLINE_POINTS]
+    things = things._replace(outline=things.outline[few], normals=things.normals[few])
+    rings = _rings(*contacts.outline_coordinates(things), radius + 1.1 * margin)
+    corners = jnp.clip(jnp.vstack([*retreats, rings]), model.bounds.low[:2], model.bounds.high[:2])
+    nodes = jnp.vstack([start, end, corners])
 
-    # The tool starts and ends against a thing, so the margin shrinks towards both.
-    ends = [jnp.hypot(x - place[0], y - place[1]) for place in (start, end)]
-    needed = jnp.minimum(
-        radius + margin,
-        jnp.minimum(*(each.min() - 0.1 * margin + _FLARE * (each - each.min()) for each in ends)),
-    )
-    needed, x, y = (each.ravel() for each in (needed * things.present[:, None], x, y))
     first, second = np.triu_indices(len(nodes), 1)
     legs = nodes[second] - nodes[first]
-    lengths, (cos, sin) = geometry.length(legs), geometry.unit(legs).T[..., None]
-    x, y = x - nodes[first, :1], y - nodes[first, 1:]
-    along = jnp.clip(x * cos + y * sin, 0, lengths[:, None])
-    grazes = jnp.max(needed - jnp.sqrt((x - along * cos) ** 2 + (y - along * sin) ** 2), axis=1)
-    prices = lengths + _GRAZE_PRICE * jnp.maximum(grazes, 0) + 0.2 * margin
+    prices = geometry.length(legs) + 0.2 * margin
+    prices += _obstruction(model, things, (start, end), nodes[first], legs)
     prices = jnp.zeros((len(nodes),) * 2).at[first, second].set(prices)
     prices += prices.T + jnp.diag(jnp.full(len(nodes), jnp.inf).at[1].set(0))
     # Turning back takes time, which also keeps the tool from dithering between two ways round.

@@ -107,7 +107,7 @@ def _search(
         work += costs.spill(model, things, target)
         errors = matching.pose_errors(things, target) / (config.tolerance * pixel)
         # A thing that has not arrived needs another stroke, however near it is.
-        rounds = _REFINING * jnp.log1p(2 * errors) + 2 * _CYCLE * errors**2 / (1 + errors**2)
+        rounds = _REFINING / 2 * jnp.log1p(errors**2) + 2 * _CYCLE * errors**4 / (1 + errors**4)
         steps = work / (_EFFICIENCY * known.pushing_speed) + rounds.sum()
         apart = jnp.where(things.present, geometry.length(things.position - goal.place), jnp.inf)
         home = way(things, jnp.argmin(apart), future.path[-1], goal.place)
