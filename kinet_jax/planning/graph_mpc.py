@@ -89,7 +89,7 @@ def decide(
     occupied = jnp.zeros((1, 1)) if occupied is None else occupied
     target = matching.match(keypoints, goal)
     errors = matching.pose_errors(keypoints, target)
-    memory = progress.remember(model, memory, errors)
+    memory = progress.remember(model, memory, errors, model.bounds.longest)
 
     def step(future: _Future, control: jax.Array) -> _Future:
         push, allowed = pushes.to_push(model, future.keypoints, occupied, control)

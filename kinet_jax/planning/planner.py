@@ -8,7 +8,7 @@ import jax
 import numpy as np
 
 from kinet_jax import runs
-from kinet_jax.model import world
+from kinet_jax.model import stream, world
 from kinet_jax.model.keypoints import Keypoints
 from kinet_jax.model.world import Model, View
 from kinet_jax.planning import graph_mpc, guards, progress, stream_mpc
@@ -19,7 +19,13 @@ from kinet_jax.planning.stream_mpc import Course, StreamPlan
 
 # `exported` runs `_look`, `_fresh` and `_decide` too, as `act` does at an episode's start.
 _look = jax.jit(world.look)
-_encode = jax.jit(world.encode)
+
+
+@jax.jit
+def _encode(model: Model, image: jax.Array) -> Keypoints:
+    if model.tool is None:
+        return world.encode(model, image)
+    return stream.see(model, stream.Scene.empty(model), image).things
 
 
 @functools.partial(jax.jit, static_argnames="config")
@@ -74,7 +80,7 @@ class Planner:
         self._memory: Memory | Course = _fresh(self.run.model, self.config)
 
     def encode(self, image: np.ndarray) -> Keypoints:
-        """The keypoints of a raw frame; move them to make a goal."""
+        """The keypoints of the things in a raw frame; move them to make a goal."""
         return _encode(self.run.model, self.run.preprocessing(image))
 
     def act(self, image: np.ndarray, goal: np.ndarray | Keypoints) -> Step:

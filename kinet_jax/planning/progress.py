@@ -48,11 +48,11 @@ class Memory(NamedTuple):
         return self.past.gallery
 
 
-def remember(model: Model, memory: Memory, errors: jax.Array) -> Memory:
-    """Takes in the keypoints' errors [K] now."""
+def remember(model: Model, memory: Memory, errors: jax.Array, stride: jax.Array) -> Memory:
+    """Takes in the keypoints' errors [K] now; `stride` is the furthest that an action moves."""
     total = errors.sum()
     # A change that our push cannot explain is a new task: a thing or the goal was moved.
-    explained = jnp.where(memory.pushed, 3 * model.bounds.longest, model.calibration.pixel)
+    explained = jnp.where(memory.pushed, 3 * stride, model.calibration.pixel)
     margin = jnp.minimum(0.05 * total, 0.5 * model.calibration.pixel)
     afresh = (jnp.abs(total - memory.latest) > explained) | (total < memory.lowest - margin)
     return memory._replace(

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 
-from kinet_jax.model import geometry, matching, stream
+from kinet_jax.model import geometry, matching, stream, world
 from kinet_jax.model.grouping import Gallery
 from kinet_jax.model.keypoints import Keypoints
 from kinet_jax.model.stream import Scene
@@ -23,7 +23,7 @@ _STROKES = 3
 _RESTART, _REFINING, _WAVERING, _CYCLE = 2.5, 7.0, 1.0, 10
 _EFFICIENCY = 0.5  # How much of the tool's travel a push turns into progress.
 _SLACK = 2.0  # The most tolerances of error that count as having arrived.
-_LEEWAYS = (1.0, 0.35)  # Pixels, on the way and in a stroke.
+_TRAVEL_LEEWAY, _STROKE_LEEWAY = 1.0, 0.35  # Pixels.
 
 
 class Course(NamedTuple):
@@ -31,7 +31,7 @@ class Course(NamedTuple):
 
     expected: Scene
     controls: jax.Array  # [H, 6]: the strokes that were planned last.
-    path: jax.Array  # [rounds + 1, 2]: of the first of them.
+    path: jax.Array  # [rounds + 1, 2]: of the first of them; NaN if none is being made.
     settled: jax.Array  # bool []: the things have arrived.
     progress: Memory
 
@@ -71,7 +71,7 @@ class _Goal(NamedTuple):
     tool_counts: jax.Array  # bool []
 
 
-def _read_goal(model: Model, scene: Scene, goal: jax.Array | View | Keypoints) -> _Goal:
+def _read_goal(model: Model, scene: Scene, goal: View | Keypoints) -> _Goal:
     if isinstance(goal, Keypoints):
         return _Goal(goal, scene.drive.place, jnp.array(False))
     seen = stream.see(model, scene, goal, nearby=False)
@@ -134,6 +134,19 @@ def _search(
     return best, strokes.to_path(model, now.things, now.path[-1], best.controls[0])[0]
 
 
+def _drive(model: Model, scene: Scene, stroke: jax.Array) -> tuple[jax.Array, jax.Array]:
+    """The action that takes the tool to a stroke [rounds + 1, 2] and along it, and that path."""
+    known, pixel, drive = stream.tool_of(model), model.calibration.pixel, scene.drive
+    coasting = jnp.sum(known.response[1:, None] * drive.commands[:-1], axis=0)
+    way = routes.find(model, scene.things, drive.place, 2 * coasting, stroke[0])
+    path = jnp.vstack([way, stroke[1:]])
+    in_stroke = jnp.arange(len(path) - 1) >= len(way) - 1
+    near = in_stroke | (geometry.length(path[:-1] - stroke[0]) < 1.2 * routes.MARGIN * pixel)
+    speeds = jnp.where(in_stroke, known.pushing_speed, known.speed)
+    leeways = pixel * jnp.where(near, _STROKE_LEEWAY, _TRAVEL_LEEWAY)
+    return steering.steer(known, drive, path, speeds, leeways), path
+
+
 def plan_streamed(
     model: Model,
     image: jax.Array,
@@ -148,7 +161,11 @@ def plan_streamed(
     """
     course = Course.fresh(model, config) if memory is None else memory
     known, pixel = stream.tool_of(model), model.calibration.pixel
-    scene = stream.see(model, course.expected, image)
+    expected = course.expected
+    if not isinstance(goal, Keypoints):
+        goal = goal if isinstance(goal, View) else world.look(model, goal)
+        expected = expected._replace(gallery=world.note(expected.gallery, goal))
+    scene = stream.see(model, expected, image)
     things, place = scene.things, scene.drive.place
     wanted = _read_goal(model, scene, goal)
     target = matching.match(things, wanted.things)
@@ -156,47 +173,36 @@ def plan_streamed(
     wanted = _Goal(target, wanted.place, wanted.tool_counts & config.tool_goal)
     errors = matching.pose_errors(things, target)
 
-    record = progress.remember(model, course.progress._replace(pushed=jnp.array(True)), errors)
+    record = progress.remember(model, course.progress, errors, known.speed)
     in_strokes = record._replace(stalled=record.stalled // _CYCLE)
     controls, pushing = strokes.resume(model, things, place, course.controls, course.path)
+    resumed = strokes.to_path(model, things, place, controls[0])[0]
+    warm = course._replace(
+        controls=controls, path=jnp.where(jnp.isnan(course.path), jnp.nan, resumed)
+    )
     now = _Future(things, jnp.broadcast_to(place, course.path.shape), jnp.zeros(()))
-    begins = strokes.to_path(model, things, place, controls[0])[0] + 0 * course.path
-    warm = course._replace(controls=controls, path=begins)
     priorities = progress.priorities(model, in_strokes, errors)
     best, stroke = _search(model, now, wanted, warm, priorities, config, key)
 
     # A noisy camera never shows an exact match, so the tolerance grows while strokes do not help.
-    slack = jnp.where(
-        course.settled, _SLACK + 0.3, jnp.minimum(1 + record.stalled / (2 * _CYCLE), _SLACK)
-    )
-    tolerance = config.tolerance * pixel * slack
+    slack = jnp.minimum(1 + record.stalled / (2 * _CYCLE), _SLACK)
+    tolerance = config.tolerance * pixel
     continues = pushing & (best.cost < 0) & (geometry.length(stroke[0] - place) < 0.1 * pixel)
-    settled = (errors.max() < tolerance) & ~continues
-    stuck = progress.exhausted(in_strokes) | ~scene.located
-    working = ~settled & ~stuck & jnp.isfinite(best.cost)
-    homing = settled & wanted.tool_counts & ~stuck
-    stroke = jnp.where(working, stroke, jnp.where(homing, wanted.place, place))
-    velocity = jnp.sum(known.response[1:, None] * scene.drive.commands[:-1], axis=0)
-    way = routes.find(model, things, place, 2 * velocity, stroke[0])
-    path = jnp.vstack([way, stroke[1:]])
+    settled = errors.max() < tolerance * jnp.where(course.settled, _SLACK + 0.3, slack)
+    settled &= ~continues
+    arrived = settled & ~(wanted.tool_counts & (geometry.length(wanted.place - place) > tolerance))
+    moving = ~arrived & ~progress.exhausted(in_strokes) & scene.located
+    idle = jnp.where(arrived & all_matched, progress.DONE, progress.STUCK)
+    status = jnp.where(moving, progress.MOVING, idle).astype("int32")
 
-    in_stroke = jnp.arange(len(path) - 1) >= len(way) - 1
-    near = in_stroke | (geometry.length(path[:-1] - stroke[0]) < 1.2 * routes.MARGIN * pixel)
-    action = steering.steer(
-        known,
-        scene.drive,
-        path,
-        jnp.where(in_stroke, known.pushing_speed, known.speed),
-        pixel * jnp.array(_LEEWAYS)[near.astype(int)],
-    )
-    away = homing & (geometry.length(wanted.place - place) > config.tolerance * pixel)
-    idle = jnp.where(settled & all_matched, progress.DONE, progress.STUCK)
-    status = jnp.where(away | (~settled & ~stuck), progress.MOVING, idle).astype("int32")
+    working = moving & ~settled & jnp.isfinite(best.cost)
+    rest = jnp.where(settled & wanted.tool_counts & (moving | arrived), wanted.place, place)
+    action, path = _drive(model, scene, jnp.where(working, stroke, rest))
     course = Course(
         stream.advance(model, scene, action),
         best.controls,
         jnp.where(working, stroke, jnp.nan),
         settled,
-        record._replace(stalled=jnp.where(settled & ~away, 0, record.stalled)),
+        record._replace(stalled=jnp.where(arrived, 0, record.stalled), pushed=moving),
     )
     return StreamPlan(action, status, errors, things, target, place, path, course)

@@ -69,3 +69,17 @@ def test_a_manifest_that_lacks_a_field_is_named(tmp_path):
     (tmp_path / store.MANIFEST).write_text('{"format_version": 1, "complete": true}')
     with pytest.raises(KinetError, match="damaged"):
         store.Dataset(tmp_path)
+
+
+def test_a_data_set_in_the_layout_of_format_1_opens(tmp_path):
+    images, actions = np.full((3, 4, 6, 3), 7, np.uint8), np.float32([[1, 2], [3, 4]])
+    (tmp_path / "episodes").mkdir()
+    np.savez_compressed(tmp_path / "episodes/000000.npz", images=images, actions=actions)
+    (tmp_path / "dataset.json").write_text("""{
+        "format_version": 1, "recipe": {}, "complete": true, "action_kind": "target",
+        "preprocessing": {"raw_shape": [8, 12], "crop": [0, 0, 12, 8], "shape": [4, 6]},
+        "fingerprint": "0123456789abcdef", "lengths": [2]
+    }""")
+    data = store.Dataset(tmp_path)
+    np.testing.assert_equal(tuple(data.episode(0)), (images, actions))
+    assert data.action_kind == "target" and data.preprocessing.raw_shape == (8, 12)

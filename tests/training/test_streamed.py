@@ -99,6 +99,13 @@ def test_it_places_the_thing_and_then_the_tool_within_the_limits(trained):
         assert np.linalg.norm(np.diff(actions, axis=0), axis=1).max() <= 1.001 * tool.largest_change
 
 
+def test_a_tool_that_is_not_seen_is_not_moved(trained):
+    table = StreamedTables(SCENE, [0], stream=9, action="delta")
+    without_tool = table.render(table.poses)[0]
+    step = Planner(trained).act(without_tool, table.goal_images()[0])
+    assert step.status == "stuck" and np.allclose(step.action, 0, atol=1e-3)
+
+
 def test_one_picture_tells_the_tool_from_the_thing(trained, quick_jit):
     table = StreamedTables(SCENE, [0], stream=9, action="delta")
     image = table.images()[0]
