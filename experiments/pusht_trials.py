@@ -99,10 +99,11 @@ def run_pairs(contender: Contender | str | Path, pairs: Sequence[Pair], steps: i
     """A trial of each pair, by a contender or a run's folder; it ends once both tests pass."""
     contender = contender if isinstance(contender, Contender) else planner(contender)
     with pusht.make(contender.pixels, endless=True) as env:
-        return [
+        traces = [
             _run_pair(env, contender, pair, steps)
             for pair in tqdm(pairs, unit=" trials", mininterval=1, leave=False)
         ]
+    return traces
 
 
 def _run_pair(env: "Env", contender: Contender, pair: Pair, steps: int) -> Trace:

@@ -46,14 +46,14 @@ def carry_over(
     matched, partners = matching.pair(known, seen, nearby)
     seen, visible = seen.take(partners), ~hidden[partners]
     points = seen.outline_places()
-    fit = jax.vmap(_fit, (0, 0, 0, None))
     # Moments misread the turn of a shape with a bite out of it, so a second start has no turn.
     starts = jax.tree.map(lambda *both: jnp.stack(both), known, matched)
-    poses, misses = jax.vmap(fit, (0, None, None, None))(starts, points, visible, pixel)
+    fit = jax.vmap(jax.vmap(_fit, (0, 0, 0, None)), (0, None, None, None))
+    poses, misses = fit(starts, points, visible, pixel)
     unturned = misses[0] < misses[1] * (1.2 if nearby else 0)
-    pose = jnp.where(unturned[:, None], *poses)
+    pose = jnp.where(unturned[:, None], poses[0], poses[1])
     fitted = matched._replace(position=pose[:, :2], angle=pose[:, 2])
-    fits = matched.present & (jnp.where(unturned, *misses) < _MISFIT)
+    fits = matched.present & (jnp.where(unturned, misses[0], misses[1]) < _MISFIT)
     keep = fits & ~visible.all(axis=1)
     renewed = seen.at_angle(jnp.where(fits, fitted.angle, matched.angle))
     return jax.tree.map(lambda old, new: jnp.where(keep, old.T, new.T).T, fitted, renewed), fits

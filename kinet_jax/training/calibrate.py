@@ -138,7 +138,7 @@ def _refine(
     ]
     best = min(fits, key=lambda fit: fit.cost).x
     to_image = homography(best[:-4])
-    return _calibration(to_image, best[-4:-1], best[-1], pixel_size(to_image, middle))
+    return assemble(to_image, best[-4:-1], best[-1], pixel_size(to_image, middle))
 
 
 def refine_height(
@@ -156,7 +156,7 @@ def refine_height(
     return _refine(calibration, touches, places, homography, np.array([1.0, 0, 0]))
 
 
-def _calibration(*fields: np.ndarray | float) -> Calibration:
+def assemble(*fields: np.ndarray | float) -> Calibration:
     return Calibration(*(jnp.asarray(field, jnp.float32) for field in fields))
 
 
@@ -168,14 +168,14 @@ def calibrate(data: Dataset, params: detector.Params, num_keypoints: int) -> Cal
     pushes = (pushes - np.tile(middle, 2)) / scale
 
     to_image = _rough_fit(pushes, maps)
-    fit = _calibration(to_image, np.zeros(3), 0.0, pixel_size(to_image, np.zeros(2)))
+    fit = assemble(to_image, np.zeros(3), 0.0, pixel_size(to_image, np.zeros(2)))
     for _ in range(_REFINEMENTS):
         touches = _touches(fit, maps, pushes[:, 2:])
         fit = _refine(fit, touches, pushes[:, 2:], _homography, np.ravel(fit.to_image)[:8])
 
     standardise = np.array([[1, 0, -middle[0]], [0, 1, -middle[1]], [0, 0, scale]]) / scale
     slope, offset = float(fit.parallax[0]), np.asarray(fit.parallax[1:])
-    return _calibration(
+    return assemble(
         np.asarray(fit.to_image) @ standardise,
         np.hstack([slope, scale * offset - slope * middle]),
         scale * float(fit.tool_radius),

@@ -43,7 +43,8 @@ class _Track(NamedTuple):
 @jax.jit
 def _encode(model: Model, image: jax.Array) -> Keypoints:
     keypoints = world.encode(model, image)
-    return keypoints._replace(normals=None, moments=None, outline=keypoints.outline[:, :16])
+    few = np.s_[:, :16]
+    return keypoints._replace(outline=keypoints.outline[few], normals=keypoints.normals[few])
 
 
 def _watch(model: Model, data: Dataset) -> _Frames:
@@ -60,7 +61,7 @@ def _watch(model: Model, data: Dataset) -> _Frames:
     return _Frames(*jax.tree.map(lambda *fields: np.stack(fields), *rows))
 
 
-def _track(frames: _Frames, colour: np.ndarray, radius: np.ndarray) -> _Track:
+def _track(frames: _Frames, colour: jax.Array, radius: jax.Array) -> _Track:
     looks = np.asarray(stream.unlikeness(frames.keypoints, colour, radius))
     rows = np.arange(len(looks))
     chosen = jax.tree.map(lambda field: field[rows, looks.argmin(axis=1)], frames.keypoints)
@@ -106,7 +107,9 @@ def _driven_track(frames: _Frames) -> _Track:
             "no keypoint follows the actions. The tool must be in view and at least 5 pixels "
             "across, and an action its x and y; see `kinet inspect`"
         )
-    typical = (np.median(field, axis=0) for field in (best.keypoints.colour, best.keypoints.radius))
+    typical = (
+        jnp.median(field, axis=0) for field in (best.keypoints.colour, best.keypoints.radius)
+    )
     return _track(frames, *typical)
 
 
@@ -162,7 +165,7 @@ def find_tool(model: Model, data: Dataset) -> tuple[Tool, Calibration, int]:
     commands = track.actions[:, 0] - homing * before
     changes = track.actions[:, 0] - track.actions[:, 1]
     ranges = [np.quantile(data.actions(index), [0, 1], axis=0) for index in data.split("train")]
-    tool = Tool(
+    learned = dict(
         homing=homing,
         response=response,
         colour=np.median(track.keypoints.colour, axis=0),
@@ -176,6 +179,7 @@ def find_tool(model: Model, data: Dataset) -> tuple[Tool, Calibration, int]:
         speed=speed,
         pushing_speed=speed,
     )
-    calibration = Calibration(to_image, np.zeros(3), tool.radius, pixel)
+    tool = Tool(**{name: jnp.asarray(value, float) for name, value in learned.items()})
+    calibration = calibrate.assemble(to_image, np.zeros(3), float(tool.radius), pixel)
     things = int(np.quantile(frames.keypoints.present.sum(axis=1), 0.9, method="lower")) - 1
-    return *jax.tree.map(lambda field: jnp.asarray(field, float), (tool, calibration)), things
+    return tool, calibration, things

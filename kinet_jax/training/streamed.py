@@ -30,8 +30,8 @@ class _Film(NamedTuple):
     """One episode as the model sees it."""
 
     things: Keypoints  # [T + 1, K]
-    followed: np.ndarray  # bool [T + 1, K]
-    places: np.ndarray  # [T + 1, 2]: of the tool.
+    followed: Any  # bool [T + 1, K]
+    places: Any  # [T + 1, 2]: of the tool.
     touches: contacts.Contact  # [T + 1, K]: the part of each thing that is nearest to the tool.
 
 
@@ -113,9 +113,9 @@ def _bounds(model: Model, data: Dataset, radius: float) -> ActionBounds:
     corners = calibration.places(geometry.pixel_grid(2, 2).reshape(-1, 2) * (picture - 1))
     low = jnp.where(tool.homing, tool.low, corners.min(axis=0))
     high = jnp.where(tool.homing, tool.high, corners.max(axis=0))
-    lengths = (jnp.array(each, float) for each in (0.2 * calibration.pixel, _LONGEST * radius))
+    shortest, longest = 0.2 * calibration.pixel, jnp.asarray(_LONGEST * radius, float)
     return ActionBounds(
-        jnp.tile(low, 2), jnp.tile(high, 2), *lengths, calibration.tool_radius, picture
+        jnp.tile(low, 2), jnp.tile(high, 2), shortest, longest, calibration.tool_radius, picture
     )
 
 
