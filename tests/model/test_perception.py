@@ -62,6 +62,13 @@ def test_things_of_one_colour_that_are_pushed_flush_stay_two(model, photograph):
     assert len(positions(jitted.encode(model, flush))) == 1
     assert positions(keypoints) == pytest.approx(np.array([[0, -0.015], [0, 0.015]]), abs=0.004)
 
+    # Even with no picture of the two apart in the gallery, and with no drift of their shapes.
+    past = Past.empty(model.config.num_keypoints)._replace(expected=past.expected)
+    radii = np.sort(keypoints.radius[keypoints.present])
+    for _ in range(10):
+        past, keypoints = follow(model, past, flush, np.float32([0.2, 0.2, 0.21, 0.2]))
+    assert np.sort(keypoints.radius[keypoints.present]) == pytest.approx(radii, rel=1e-3)
+
 
 def regions(*boxes, seam=None):
     """The pieces and totals of rectangles (row, column, height, width), with a seam in a column."""
@@ -77,7 +84,7 @@ def regions(*boxes, seam=None):
 
 
 def areas(view, gallery):
-    maps = jax.jit(grouping.group, static_argnums=3)(*view, gallery, 3)
+    maps, _ = jax.jit(grouping.group, static_argnums=3)(*view, gallery, 3)
     return np.round(maps.sum(axis=(1, 2))).tolist()
 
 
