@@ -48,13 +48,12 @@ def measure(model: Model, episodes: Iterable[Episode], actions: np.ndarray) -> d
     for episode in episodes:
         watched = jitted.watch(model, episode)
         if model.tool is None:
-            figures.append(
-                _figures(model, _watch(model, watched, rng.choice(actions, len(episode.actions))))
-            )
-            continue
-        starts, ends = np.split(watched.pushes, 2, axis=1)
-        shuffled = np.hstack([starts, starts + rng.permutation(ends - starts)])
-        figures.append(_figures(model, _watch(model, watched, shuffled)) | _tool_figures(watched))
+            shuffled, tool = rng.choice(actions, len(episode.actions)), {}
+        else:
+            starts, ends = np.split(watched.pushes, 2, axis=1)
+            shuffled = np.hstack([starts, starts + rng.permutation(ends - starts)])
+            tool = _tool_figures(watched)
+        figures.append(_figures(model, _watch(model, watched, shuffled)) | tool)
     jitter = np.concatenate([episode["keypoints"].pop("jitter") for episode in figures])
     results: dict[str, Any] = {
         stage: {
@@ -102,7 +101,7 @@ def _watch(model: Model, watched: jitted.Watched, shuffled: np.ndarray) -> _Step
         )
     columns = map(np.stack, zip(*rows, strict=True))
     # A tool in view changes every picture.
-    changed = (motion.measure(images).share > 0) & (model.tool is None)
+    changed = motion.measure(images).share > 0 if model.tool is None else np.zeros(len(rows), bool)
     return _Steps._make([*columns, changed, actions])
 
 

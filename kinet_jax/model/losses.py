@@ -37,8 +37,7 @@ class Transition(NamedTuple):
 def observe(model: Model, before: Keypoints, push: jax.Array, after: Keypoints) -> Transition:
     """What a push [4] did to the keypoints that it involves."""
     nodes = before.take(contacts.involved(before, push, model.config.graph_size))
-    found = matching.match(nodes, after, nearby=True)
-    partners = jnp.argmin(geometry.length(found.position[:, None] - after.position), axis=1)
+    found, partners = matching.pair(nodes, after, nearby=True)
     return transition(nodes, push, found._replace(radius=after.radius[partners]))
 
 

@@ -95,7 +95,7 @@ def _search(
         return length / (0.8 * known.speed) + _RESTART * jnp.tanh(length / (3 * pixel))
 
     def step(future: _Future, control: jax.Array) -> _Future:
-        path, _, allowed = strokes.to_path(model, future.things, future.path[-1], control)
+        path, allowed = strokes.to_path(model, future.things, future.path[-1], control)
         steps = way(future.things, control[0], future.path[-1], path[0]) + 0.3
         steps += model.bounds.longest * jnp.exp(control[4]) / known.pushing_speed
         things = triage.predict(model, future.things, path.ravel())

@@ -23,9 +23,8 @@ _SLANT = 0.9  # Radians off the normal.
 
 def to_path(
     model: Model, things: Keypoints, place: jax.Array, control: jax.Array
-) -> tuple[jax.Array, jax.Array, jax.Array]:
-    """The path [rounds + 1, 2] of a control for a tool at `place`, the outward normal where it
-    begins, and whether the tool fits there and stays in bounds."""
+) -> tuple[jax.Array, jax.Array]:
+    """The path [rounds + 1, 2] of a control for a tool at `place`, and if it is allowed."""
     radius, pixel, bounds = model.calibration.tool_radius, model.calibration.pixel, model.bounds
     node = things.take(control[0].astype(int))
     probe = node.position + geometry.rotate(node.radius * control[1:3], node.angle)
@@ -40,7 +39,7 @@ def to_path(
     path = start + jnp.sum(np.tri(rounds + 1, rounds, -1, bool)[..., None] * legs, axis=1)
     fits = joined | (contacts.clearance(things, start) > radius - 0.3 * pixel)
     in_bounds = jnp.all((path[1:] >= bounds.low[:2]) & (path[1:] <= bounds.high[:2]))
-    return path, contact.normal, node.present & fits & in_bounds
+    return path, node.present & fits & in_bounds
 
 
 def resume(
