@@ -74,8 +74,9 @@ def inferred_graph(options: Options, view: View) -> Job:
 
     def work(folder: Path) -> Result:
         pairs = itertools.islice(measurements.held_out(options, view), _GRAPH_EPISODES)
-        episodes = [episode for episode, _ in pairs]
-        sheet = pictures.keypoints_over_frames(runs.load(run.folder), episodes)
+        model = runs.load(run.folder)
+        watched = [jitted.watch(model, episode) for episode, _ in pairs]
+        sheet = pictures.keypoints_over_frames(model, watched)
         return _write(options, f"graph_{view}.png", sheet)
 
     return Job(options.out, f"graph-{view}", work, needs=(run,))

@@ -35,7 +35,7 @@ class Options:
     visin_steps: int = 16_000  # Updates of VisIN.
     forwinv_steps: int = 13_000  # Updates of ForwInv; its probe takes a third as many more.
     paper_steps: int = 9000  # Updates of the paper preset.
-    baseline_learning_rate: float = 2e-3  # The peak of their cosine schedules.
+    baseline_learning_rate: float = 2e-3  # The peak of their schedules.
 
     def __post_init__(self) -> None:
         # The third episode is the first of the test split, and predictions reach ten pushes.

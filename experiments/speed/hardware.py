@@ -1,6 +1,5 @@
 """Names the machine that the figures come from."""
 
-import os
 import platform
 import re
 from pathlib import Path
@@ -8,10 +7,7 @@ from pathlib import Path
 import jax
 import psutil
 
-
-def cores() -> int:
-    """Those that this process may use."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+from kinet_jax.threads import cores
 
 
 def describe() -> str:

@@ -5,7 +5,7 @@ import dataclasses
 import hashlib
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -81,6 +81,14 @@ class Dataset:
     def training_order(self, seed: int) -> list[int]:
         """The training episodes, shuffled; a model that takes fewer takes the first of these."""
         return np.random.default_rng(seed).permutation(self.split("train")).tolist()
+
+    def enough(self, episodes: Iterable[int], actions: int) -> Iterator[int]:
+        """The first of the episodes, until they hold so many actions."""
+        for index in episodes:
+            if actions <= 0:
+                return
+            actions -= self.lengths[index]
+            yield index
 
 
 class Writer:

@@ -8,21 +8,22 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
+from kinet_jax.compiling import quick_jit
 from kinet_jax.data.store import Episode
 from kinet_jax.model import decoder, matching, stream, world
 from kinet_jax.model.calibration import Calibration
 from kinet_jax.model.keypoints import Keypoints
 from kinet_jax.model.tracking import Past
 
-encode = jax.jit(world.encode)
-predict_with_edges = jax.jit(world.predict_with_edges)
-rollout = jax.jit(world.rollout)
-reconstruct = jax.jit(decoder.reconstruct)
-outline_places = jax.jit(Keypoints.outline_places)
-pixels = jax.jit(Calibration.pixels)
-match = jax.jit(matching.match, static_argnames="nearby")
-sample_futures = jax.jit(jax.vmap(world.predict, (None, None, None, 0)))
-_follow = jax.jit(world.follow)
+encode = quick_jit(world.encode)
+predict_with_edges = quick_jit(world.predict_with_edges)
+rollout = quick_jit(world.rollout)
+reconstruct = quick_jit(decoder.reconstruct)
+outline_places = quick_jit(Keypoints.outline_places)
+pixels = quick_jit(Calibration.pixels)
+match = quick_jit(matching.match, static_argnames="nearby")
+sample_futures = quick_jit(jax.vmap(world.predict, (None, None, None, 0)))
+_follow = quick_jit(world.follow)
 
 
 def encode_episode(model: world.Model, episode: Episode) -> list[Keypoints]:
@@ -34,7 +35,7 @@ def encode_episode(model: world.Model, episode: Episode) -> list[Keypoints]:
     return states
 
 
-@jax.jit
+@quick_jit
 def _follow_stream(
     model: world.Model, expected: stream.Scene, image: jax.Array, action: jax.Array
 ) -> tuple[stream.Scene, stream.Scene]:

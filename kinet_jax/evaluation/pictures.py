@@ -10,17 +10,18 @@ from PIL import Image
 
 from kinet_jax.data.store import Episode
 from kinet_jax.evaluation import drawing, jitted, metrics
+from kinet_jax.evaluation.jitted import Watched
 from kinet_jax.evaluation.trials import Trials
 from kinet_jax.model.world import Model
 
 _COLUMNS = 4
 
 
-def keypoints_over_frames(model: Model, episodes: Sequence[Episode]) -> Image.Image:
+def keypoints_over_frames(model: Model, episodes: Sequence[Watched]) -> Image.Image:
     """For each episode, a row of consecutive frames round its likeliest inferred edge."""
-    columns = min(_COLUMNS, *(len(episode.actions) for episode in episodes))
+    columns = min(_COLUMNS, *(len(episode.pushes) for episode in episodes))
     pictures, captions = [], []
-    for images, actions, states, _ in (jitted.watch(model, episode) for episode in episodes):
+    for images, actions, states, _ in episodes:
         edges = [
             np.asarray(jitted.predict_with_edges(model, state, push)[1])
             * np.outer(state.present, state.present)
@@ -34,10 +35,10 @@ def keypoints_over_frames(model: Model, episodes: Sequence[Episode]) -> Image.Im
     return drawing.strip(pictures, captions, columns)
 
 
-def predicted_frames(model: Model, episodes: Sequence[Episode]) -> Image.Image:
+def predicted_frames(model: Model, episodes: Sequence[Watched]) -> Image.Image:
     """For each episode, the push that changes its picture most: before, predicted and true."""
     pictures = []
-    for images, actions, states, _ in (jitted.watch(model, episode) for episode in episodes):
+    for images, actions, states, _ in episodes:
         time = np.abs(np.diff(images.astype(np.int16), axis=0)).sum(axis=(1, 2, 3)).argmax()
         before, push, after = images[time], actions[time], images[time + 1]
         predicted, _ = jitted.predict_with_edges(model, states[time], push)

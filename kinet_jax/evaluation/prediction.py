@@ -12,6 +12,7 @@ import jax
 import numpy as np
 from scipy import optimize
 
+from kinet_jax import threads
 from kinet_jax.data.store import Episode, Truth
 from kinet_jax.evaluation import futures, jitted, metrics
 from kinet_jax.model.keypoints import Keypoints
@@ -32,10 +33,12 @@ class Foresight(NamedTuple):
 
 def evaluate(model: Model, episodes: Iterable[tuple[Episode, Truth]]) -> dict[str, Any]:
     """Scores a model whose actions are in the truth's frame, as the simulator's are."""
-    seen, truths = [], []
-    for index, (episode, truth) in enumerate(episodes):
-        seen.append(foresee(model, episode, truth, jax.random.key(index)))
-        truths.append(truth)
+
+    def watch(numbered: tuple[int, tuple[Episode, Truth]]) -> tuple[Foresight, Truth]:
+        index, (episode, truth) = numbered
+        return foresee(model, episode, truth, jax.random.key(index)), truth
+
+    seen, truths = zip(*threads.each(watch, enumerate(episodes)), strict=True)
     forecasts, samples, counts = zip(*seen, strict=True)
     right = [count == len(truth.boxes) for count, truth in zip(counts, truths, strict=True)]
     return {

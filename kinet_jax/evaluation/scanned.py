@@ -9,10 +9,10 @@ import numpy as np
 from kinet_jax import devices
 from kinet_jax.data.preprocessing import Preprocessing
 from kinet_jax.errors import KinetError
-from kinet_jax.evaluation.trials import Trials
+from kinet_jax.evaluation.trials import Trials, planner_seeds
 from kinet_jax.model import world
 from kinet_jax.model.world import Model
-from kinet_jax.planning import graph_mpc, progress
+from kinet_jax.planning import planner, progress
 from kinet_jax.planning.config import PlanConfig
 from kinet_jax.planning.progress import Memory
 from kinet_jax.runs import Run
@@ -50,7 +50,7 @@ def run_trials(
     """
     if not can_scan(run, tables):
         raise KinetError("scanned trials need pushes, the plain look and the run's size of image")
-    seeds = np.random.SeedSequence(seed).generate_state(len(tables.poses)) >> 1
+    seeds = planner_seeds(seed, len(tables.poses))
     scenes = tables.looks, tables.boxes, tables.poses, tables.goal_poses, seeds
     settings = tables.config, config, pushes, chunk or devices.chunk_size(_CHUNK)
     poses, actions, statuses = jax.device_get(_trials(run.model, scenes, *settings))
@@ -83,8 +83,8 @@ def _trials(
 
         def step(carry: tuple, count: jax.Array) -> tuple[tuple, tuple]:
             poses, memory, status = carry
-            key = jax.random.fold_in(jax.random.key(seed), count)
-            plan = graph_mpc.plan(model, photograph(poses), goal, key, config, memory)
+            seeds = jnp.array([seed, count], jnp.uint32)
+            plan = planner.decide(model, photograph(poses), goal, memory, seeds, config)
             # A table that has stopped stays stopped, and a push of no length moves nothing.
             status = jnp.where(status == progress.MOVING, plan.status, status)
             action = jnp.where(status == progress.MOVING, plan.action, 0)

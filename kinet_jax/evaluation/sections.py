@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from kinet_jax.data.store import Episode
-from kinet_jax.evaluation import pictures
+from kinet_jax.evaluation import jitted, pictures
 from kinet_jax.evaluation.metrics import Estimate
 from kinet_jax.evaluation.report import Picture, Section
 from kinet_jax.model.world import Model
@@ -74,6 +74,7 @@ def _futures(results: dict[str, Any]) -> Section:
 
 
 def model_at_work(model: Model, episodes: Sequence[Episode]) -> list[Section]:
+    watched = [jitted.watch(model, episode) for episode in episodes]
     return [
         Section(
             "Keypoints and inferred edges",
@@ -81,7 +82,7 @@ def model_at_work(model: Model, episodes: Sequence[Episode]) -> list[Section]:
             "(cyan) is as thick as the model thinks it likely that the push (red) moves both ends.",
             pictures=[
                 Picture(
-                    "One held-out episode a row.", pictures.keypoints_over_frames(model, episodes)
+                    "One held-out episode a row.", pictures.keypoints_over_frames(model, watched)
                 )
             ],
         ),
@@ -91,7 +92,7 @@ def model_at_work(model: Model, episodes: Sequence[Episode]) -> list[Section]:
             pictures=[
                 Picture(
                     "The push that changes each episode's picture most.",
-                    pictures.predicted_frames(model, episodes),
+                    pictures.predicted_frames(model, watched),
                 )
             ],
         ),

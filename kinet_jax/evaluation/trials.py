@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from tqdm import tqdm
 
+from kinet_jax import threads
 from kinet_jax.evaluation import metrics
 from kinet_jax.evaluation.worlds import Streaming, Worlds
 from kinet_jax.planning.config import PlanConfig
-from kinet_jax.planning.planner import Planner
+from kinet_jax.planning.planner import Planner, Step
 from kinet_jax.planning.progress import STATUSES
 from kinet_jax.runs import Run
 
@@ -106,6 +107,11 @@ def random_pushes(worlds: Worlds, tables: np.ndarray) -> Decisions:
     return Decisions(worlds.random_actions()[tables], ["moving"] * len(tables))
 
 
+def planner_seeds(seed: int, count: int) -> np.ndarray:
+    """One for each of `count` tables."""
+    return np.random.SeedSequence(seed).generate_state(count) >> 1
+
+
 class PlannerPolicy:
     """One `Planner` for each table, which sees that table's frames and nothing else."""
 
@@ -117,12 +123,16 @@ class PlannerPolicy:
         if worlds is not self._worlds:
             self._begin(worlds)
         images = worlds.images()
-        steps = [self._planners[table].act(images[table], self._goals[table]) for table in tables]
+
+        def act(table: int) -> Step:
+            return self._planners[table].act(images[table], self._goals[table])
+
+        steps = list(threads.each(act, tables))
         return Decisions(np.stack([step.action for step in steps]), [step.status for step in steps])
 
     def _begin(self, worlds: Worlds) -> None:
         goal_images = worlds.goal_images()
-        seeds = np.random.SeedSequence(self._seed).generate_state(len(goal_images)) >> 1
+        seeds = planner_seeds(self._seed, len(goal_images))
         self._worlds = worlds
         self._planners = [Planner(*self._settings, int(seed)) for seed in seeds]
         self._goals = goal_images

@@ -27,7 +27,7 @@ def touch(node: Keypoints, probe: jax.Array) -> Contact:
     local = geometry.seen_along(probe - node.position, heading)
     (x, y), (normal_x, normal_y) = node.outline.T, node.normals.T
     squared = (x - local[0]) ** 2 + (y - local[1]) ** 2
-    excess = (squared - jax.lax.stop_gradient(squared.min())) / node.grain**2
+    excess = (squared - geometry.least(jax.lax.stop_gradient(squared))) / node.grain**2
     weights = jnp.maximum(1 - excess, 0) ** 2
     sums = geometry.product(jnp.stack([x, y, normal_x, normal_y, jnp.ones_like(x)]), weights)
     place, normal = sums[:2] / sums[4], sums[2:4] / sums[4]

@@ -30,6 +30,17 @@ def _unfold(features: jax.Array) -> jax.Array:
     return blocks.reshape(*batch, 2 * height, 2 * width, -1)
 
 
+def fold(logits: jax.Array) -> jax.Array:
+    """[B, H, W, C] -> [B, H / 2, W / 2, 4C], with odd sides padded by zeros.
+
+    This is the layout in which the detector computes, and a loss is several times faster in it.
+    """
+    count, height, width, channels = logits.shape
+    padded = jnp.pad(logits, [(0, 0), (0, height % 2), (0, width % 2), (0, 0)])
+    blocks = padded.reshape(count, -(-height // 2), 2, -(-width // 2), 2 * channels)
+    return jax.lax.collapse(blocks.swapaxes(2, 3), 3)
+
+
 def dilate(image: jax.Array) -> jax.Array:
     """The largest value in each 3 x 3 window of non-negative images [..., H, W]."""
     padded = jnp.pad(image, [(0, 0)] * (image.ndim - 2) + [(1, 1), (1, 1)])
@@ -88,7 +99,7 @@ class Detector(nn.Module):
         quarter = conv(quarter + _unfold(nn.Dense(8 * self.width)(eighth)), 2 * self.width)
         half = conv(half + _unfold(nn.Dense(4 * self.width)(quarter)), self.width * 4 // 3)
         half = nn.relu(nn.Dense(2 * self.width)(half) + conv(inputs, 2 * self.width, 2, 2))
-        logits = _unfold(nn.Dense(8, kernel_init=nn.initializers.zeros)(half)) - 2
+        logits = _unfold(nn.Dense(8, kernel_init=nn.initializers.zeros)(half) - 2)
         return logits[..., :height, :width, :]
 
 

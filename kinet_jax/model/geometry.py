@@ -9,6 +9,13 @@ def product(first: jax.Array, second: jax.Array) -> jax.Array:
     return jnp.matmul(first, second, precision="highest")
 
 
+def least(values: jax.Array) -> jax.Array:
+    """The minimum along the last axis. On a CPU, halving is several times faster than `min`."""
+    while (size := values.shape[-1]) > 1:
+        values = jnp.minimum(values[..., : (size + 1) // 2], values[..., size // 2 :])
+    return values[..., 0]
+
+
 def direction(angle: jax.Array) -> jax.Array:
     return jnp.stack([jnp.cos(angle), jnp.sin(angle)], axis=-1)
 

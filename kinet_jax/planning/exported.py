@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import jax
 import numpy as np
 
+from kinet_jax.compiling import quick_jit
 from kinet_jax.data.preprocessing import Preprocessing
 from kinet_jax.planning import guards
 
@@ -29,24 +30,25 @@ class Decision(NamedTuple):
 
 def export(run: "Run", config: "PlanConfig") -> bytes:
     """What `FirstDecision` opens, on a machine with the same JAX and the same kind of device."""
+    from kinet_jax.model import world
     from kinet_jax.planning import planner, progress
 
-    state = run.model, planner._fresh(run.model, config)
+    state = run.model, planner.fresh(run.model, config)
     image = jax.ShapeDtypeStruct((*run.preprocessing.shape, 3), np.uint8)
     seeds = jax.ShapeDtypeStruct((2,), np.uint32)
 
     def look(state: tuple, goal: jax.Array) -> list[jax.Array]:
-        return jax.tree.leaves(planner._look(state[0], goal))
+        return jax.tree.leaves(world.look(state[0], goal))
 
     def decide(state: tuple, image: jax.Array, goal: Any, seeds: jax.Array) -> tuple:
-        plan = planner._decide(state[0], image, goal, state[1], seeds, config=config)
+        plan = planner.decide(state[0], image, goal, state[1], seeds, config)
         named = {
             jax.tree_util.keystr(path, simple=True, separator="."): field
             for path, field in jax.tree.leaves_with_path(plan)
         }
         return named, plan.memory.gallery.most
 
-    goal = planner._look.eval_shape(run.model, image)
+    goal = jax.eval_shape(world.look, run.model, image)
     facts = {"preprocessing": dataclasses.asdict(run.preprocessing), "statuses": progress.STATUSES}
     arrays: dict[str, Any] = {
         "look": _serialise(look, state, image),
@@ -76,7 +78,8 @@ class FirstDecision:
         self._statuses, self._view = facts["statuses"], arrays.get("view")
         self._state = [leaf for name, leaf in arrays.items() if name.startswith("state/")]
         self._look, self._decide = (
-            jax.export.deserialize(bytearray(arrays[name])).call for name in ("look", "decide")
+            quick_jit(jax.export.deserialize(bytearray(arrays[name])).call)
+            for name in ("look", "decide")
         )
 
     def act(self, image: np.ndarray, goal: np.ndarray, seed: int) -> Decision:

@@ -8,6 +8,7 @@ import jax
 import numpy as np
 
 from kinet_jax import runs
+from kinet_jax.compiling import quick_jit
 from kinet_jax.model import stream, world
 from kinet_jax.model.keypoints import Keypoints
 from kinet_jax.model.world import Model, View
@@ -17,19 +18,15 @@ from kinet_jax.planning.graph_mpc import Plan
 from kinet_jax.planning.progress import Memory
 from kinet_jax.planning.stream_mpc import Course, StreamPlan
 
-# `exported` runs `_look`, `_fresh` and `_decide` too, as `act` does at an episode's start.
-_look = jax.jit(world.look)
 
-
-@jax.jit
+@quick_jit
 def _encode(model: Model, image: jax.Array) -> Keypoints:
     if model.tool is None:
         return world.encode(model, image)
     return stream.see(model, stream.Scene.empty(model), image).things
 
 
-@functools.partial(jax.jit, static_argnames="config")
-def _decide(
+def decide(
     model: Model,
     image: jax.Array,
     goal: View | Keypoints,
@@ -37,13 +34,19 @@ def _decide(
     seeds: jax.Array,
     config: PlanConfig,
 ) -> Plan | StreamPlan:
+    """Decision number `seeds[1]` of a planner whose seed is `seeds[0]`."""
     key = jax.random.fold_in(jax.random.key(seeds[0]), seeds[1])
     plan = graph_mpc.plan if model.tool is None else stream_mpc.plan_streamed
     return plan(model, image, goal, key, config, memory)
 
 
+# `exported` runs `world.look`, `fresh` and `decide` too, as `act` does at an episode's start.
+_look = quick_jit(world.look)
+_decide = quick_jit(decide, static_argnames="config")
+
+
 @functools.partial(jax.jit, static_argnames="config")
-def _fresh(model: Model, config: PlanConfig) -> Memory | Course:
+def fresh(model: Model, config: PlanConfig) -> Memory | Course:
     if model.tool is None:
         return Memory.fresh(model.config.num_keypoints)
     return Course.fresh(model, config)
@@ -77,7 +80,7 @@ class Planner:
     def reset(self) -> None:
         """Begins a new episode."""
         self._count = 0
-        self._memory: Memory | Course = _fresh(self.run.model, self.config)
+        self._memory: Memory | Course = fresh(self.run.model, self.config)
 
     def encode(self, image: np.ndarray) -> Keypoints:
         """The keypoints of the things in a raw frame; move them to make a goal."""

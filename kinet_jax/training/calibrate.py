@@ -1,5 +1,6 @@
 """Finds the camera from pushes alone: a push that moved a thing ends against its outline."""
 
+import itertools
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -9,10 +10,13 @@ import numpy as np
 from scipy import optimize
 from tqdm import tqdm
 
+from kinet_jax import threads
+from kinet_jax.compiling import quick_jit
 from kinet_jax.data.store import Dataset
 from kinet_jax.errors import KinetError
 from kinet_jax.model import contacts, detector, grouping, keypoints
 from kinet_jax.model.calibration import Calibration
+from kinet_jax.training import crops
 
 _WANTED = 1500
 _FEWEST = 40
@@ -25,7 +29,7 @@ class _Sightings(NamedTuple):
 
 
 def _sight(data: Dataset, params: detector.Params, count: int) -> _Sightings:
-    @jax.jit
+    @quick_jit
     def look(image: jax.Array, before: jax.Array) -> tuple[jax.Array, ...]:
         pieces = detector.find_pieces(params, image, count)
         totals = pieces.maps.sum(axis=(1, 2))[:, None] * jnp.ones(6)
@@ -35,25 +39,24 @@ def _sight(data: Dataset, params: detector.Params, count: int) -> _Sightings:
         largest, second = jax.lax.top_k(fresh, 2)[0]
         return maps.sum(axis=0), maps[fresh.argmax()], (largest > 0.1) & (second < 0.05)
 
-    pushes, maps = [], []
-    with tqdm(desc="calibrating", total=_WANTED, mininterval=1) as bar:
-        for index in data.split("train"):
-            images, actions = data.episode(index)
-            covered = look(images[0], np.zeros(images.shape[1:3], np.float32))[0]
-            for image, push in zip(images[1:], actions, strict=True):
-                covered, one, alone = look(image, covered)
-                if alone and np.any(push[:2] != push[2:]):
-                    pushes.append(push)
-                    maps.append(np.asarray(one, np.float16))
-                    bar.update()
-                if len(pushes) == _WANTED:
-                    return _Sightings(np.array(pushes, float), np.stack(maps))
-    if len(pushes) < _FEWEST:
+    def watch(index: int) -> list[tuple[np.ndarray, np.ndarray]]:
+        images, actions = data.episode(index)
+        covered, found = look(images[0], np.zeros(images.shape[1:3], np.float32))[0], []
+        for image, push in zip(images[1:], actions, strict=True):
+            covered, one, alone = look(image, covered)
+            if alone and np.any(push[:2] != push[2:]):
+                found.append((push, np.asarray(one, np.float16)))
+        return found
+
+    seen = itertools.chain.from_iterable(threads.each(watch, data.split("train")))
+    rows = list(tqdm(itertools.islice(seen, _WANTED), "calibrating", _WANTED, mininterval=1))
+    if len(rows) < _FEWEST:
         raise KinetError(
-            f"calibration needs {_FEWEST} pushes that move one keypoint, and found {len(pushes)}: "
+            f"calibration needs {_FEWEST} pushes that move one keypoint, and found {len(rows)}: "
             "record more pushes that hit something, or see `kinet inspect`"
         )
-    return _Sightings(np.array(pushes, float), np.stack(maps))
+    pushes, maps = crops.stack(rows)
+    return _Sightings(pushes.astype(float), maps)
 
 
 def project(homography: np.ndarray, points: np.ndarray) -> np.ndarray:
@@ -90,7 +93,7 @@ def pixel_size(to_image: np.ndarray, place: np.ndarray) -> float:
     return float(np.abs(np.linalg.det(to_image / (to_image[2] @ np.append(place, 1)))) ** -0.5)
 
 
-@jax.jit
+@quick_jit
 def _touches(calibration: Calibration, maps: jax.Array, ends: jax.Array) -> contacts.Contact:
     def touch(inputs: tuple[jax.Array, jax.Array]) -> contacts.Contact:
         one, end = inputs

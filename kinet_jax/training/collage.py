@@ -14,6 +14,7 @@ import numpy as np
 from PIL import Image
 from tqdm import tqdm
 
+from kinet_jax import threads
 from kinet_jax.model import detector
 from kinet_jax.model.detector import dilate
 from kinet_jax.training import blocks, crops, pasting
@@ -71,7 +72,6 @@ def make_collages(material: Material, count: int, seed: int) -> Collage:
     """About `count` collages, half of cut-outs and half of drawn blocks."""
     tables = np.asarray(jax.jit(jax.vmap(detector.table_colour))(material.frames))
     shape = material.coverage.shape[1:]
-    rng = np.random.default_rng(seed)
 
     @jax.jit
     def compose_batch(backdrops: tuple, pieces: Cutouts | None, number: int) -> Collage:
@@ -79,9 +79,8 @@ def make_collages(material: Material, count: int, seed: int) -> Collage:
         one = functools.partial(compose, material.style)
         return jax.lax.map(lambda inputs: one(*inputs), (backdrops, pieces, keys))
 
-    batches = []
-    for number in tqdm(range(-(-count // _BATCH)), "making collages", mininterval=1):
-        backdrops = []
+    def make_batch(number: int) -> Collage:
+        rng, backdrops = np.random.default_rng([seed, number]), []
         for index in rng.integers(len(tables), size=_BATCH):
             window = crops.window(rng, rng.integers(shape), shape)
             frame, coverage = material.frames[index], material.coverage[index]
@@ -90,5 +89,8 @@ def make_collages(material: Material, count: int, seed: int) -> Collage:
         pieces = Cutouts(*(field[chosen] for field in material.cutouts)) if number % 2 else None
         batch = jax.device_get(compose_batch(crops.stack(backdrops), pieces, number))
         images = [_degrade(image, material.style.noise, rng) for image in batch.image]
-        batches.append(batch._replace(image=np.stack(images)))
+        return batch._replace(image=np.stack(images))
+
+    total = -(-count // _BATCH)
+    batches = tqdm(threads.each(make_batch, range(total)), "making collages", total, mininterval=1)
     return jax.tree.map(lambda *fields: np.concatenate(fields), *batches)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
+from kinet_jax import threads
 from kinet_jax.errors import KinetError
 
 OUTLINE_POINTS = 128
@@ -52,11 +53,13 @@ def harvest(frames: np.ndarray, moving: np.ndarray) -> Material:
     Things that ever come apart are separate, so each episode gives the frame in which its mask
     has the most regions. A region there is one thing, whatever its colours.
     """
-    chosen, mattes = [], []
-    for clip, masks in zip(frames, moving, strict=True):
+
+    def choose(index: int) -> tuple[np.ndarray, _Matte]:
+        clip, masks = frames[index], moving[index]
         best = int(np.argmax([_regions(mask).max() for mask in masks]))
-        chosen.append(clip[best])
-        mattes.append(_matte(clip[best], masks[best], _bare_table(clip, masks, best)))
+        return clip[best], _matte(clip[best], masks[best], _bare_table(clip, masks, best))
+
+    chosen, mattes = zip(*threads.each(choose, range(len(frames))), strict=True)
     if not any(matte.differs.any() for matte in mattes):
         raise KinetError("the keypoints collapsed: the detector found nothing that moves")
     shares = [_shadow_share(matte) for matte in mattes if matte.differs.any()]

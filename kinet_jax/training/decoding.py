@@ -7,6 +7,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from kinet_jax import threads
+from kinet_jax.compiling import quick_jit
 from kinet_jax.model import decoder, matching, world
 from kinet_jax.model.world import Model
 from kinet_jax.training.loop import Stage, fit
@@ -21,7 +23,7 @@ def reconstruction_loss(params: Any, batch: tuple, key: jax.Array) -> tuple[jax.
     return 100 * errors.mean(), {"draft": 100 * jnp.abs(drafts[..., :3] - targets / 255).mean()}
 
 
-@jax.jit
+@quick_jit
 def _draft(model: Model, reference: jax.Array, target: jax.Array) -> jax.Array:
     poses = matching.match(world.encode(model, reference), world.encode(model, target))
     return decoder.draft(model, reference, poses)
@@ -29,12 +31,11 @@ def _draft(model: Model, reference: jax.Array, target: jax.Array) -> jax.Array:
 
 def train_decoder(run: Path, stage: Stage, model: Model, clips: np.ndarray) -> Model:
     """Returns the model with a decoder, trained on clips [C, frames, H, W, 3]."""
-    references, targets = clips[:_PAIRS, 0], clips[:_PAIRS, 1]
-    drafts = np.stack([_draft(model, *pair) for pair in zip(references, targets, strict=True)])
+    drafts = np.stack(list(threads.each(lambda clip: _draft(model, *clip[:2]), clips[:_PAIRS])))
 
     def sample(rng: np.random.Generator) -> tuple:
         index = rng.integers(len(drafts), size=_BATCH)
-        return drafts[index], targets[index]
+        return drafts[index], clips[index, 1]
 
     params = jax.jit(decoder.Decoder().init)(jax.random.key(stage.seed), drafts[0])
     params = fit(run, stage, reconstruction_loss, params, sample)

@@ -10,6 +10,8 @@ import jax.numpy as jnp
 import numpy as np
 from tqdm import tqdm
 
+from kinet_jax import threads
+from kinet_jax.compiling import quick_jit
 from kinet_jax.data.store import Dataset
 from kinet_jax.errors import KinetError
 from kinet_jax.model import contacts, interaction, losses, world
@@ -23,7 +25,7 @@ from kinet_jax.training.loop import Stage, fit
 BATCH = 64
 
 
-@jax.jit
+@quick_jit
 def _step(
     model: Model, gallery: Gallery, before: Keypoints, push: jax.Array, image: jax.Array
 ) -> tuple[Gallery, Keypoints, Transition]:
@@ -32,22 +34,23 @@ def _step(
     return world.note(gallery, view), after, losses.observe(model, before, push, after)
 
 
-def pooled(episodes: Iterable[list[Transition]], most: int) -> Transition:
+def pooled(steps: Iterable[Transition], most: int) -> Transition:
     """Stacks up to `most` transitions in place, so that they are never held twice."""
     pool: Any = None
-    steps = itertools.chain.from_iterable(map(jax.device_get, episodes))
-    for index, step in enumerate(itertools.islice(steps, most)):
+    for index, step in enumerate(steps):
+        if index == most:
+            break
         if pool is None:
             pool = jax.tree.map(lambda x: np.empty((most, *x.shape), x.dtype), step)
         for field, value in zip(jax.tree.leaves(pool), jax.tree.leaves(step), strict=True):
             field[index] = value
     if pool is None:
         raise KinetError("the tool comes near no keypoint, so there is nothing to learn")
-    return jax.tree.map(lambda field: field[: index + 1], pool)
+    return jax.tree.map(lambda field: field[: min(index + 1, most)], pool)
 
 
 def gather(model: Model, data: Dataset, episodes: Sequence[int], most: int) -> Transition:
-    """Up to `most` transitions of the episodes, which are read one at a time."""
+    """Up to `most` transitions of the episodes, which are read a few at a time."""
     total = min(most, sum(data.lengths[index] for index in episodes))
     # Without the other weights, every stage of training shares one compilation.
     model = jax.device_put(model.replace(params={"detector": model.params["detector"]}))
@@ -57,14 +60,13 @@ def gather(model: Model, data: Dataset, episodes: Sequence[int], most: int) -> T
         images, actions = data.episode(index)
         gallery, state, _ = _step(model, Gallery.empty(), nothing, actions[0], images[0])
         steps = []
-        for image, push in zip(images[1:], actions[: total - bar.n], strict=False):
+        for image, push in zip(images[1:], actions[:total], strict=False):
             gallery, state, step = _step(model, gallery, state, push, image)
             steps.append(step)
-        bar.update(len(steps))
-        return steps
+        return jax.device_get(steps)
 
-    with tqdm(desc="finding keypoints", total=total, mininterval=1) as bar:
-        return pooled(map(watch, episodes), total)
+    steps = itertools.chain.from_iterable(threads.each(watch, data.enough(episodes, total)))
+    return pooled(tqdm(steps, "finding keypoints", total, mininterval=1), total)
 
 
 def action_bounds(model: Model, pool: Transition, shape: tuple[int, int]) -> ActionBounds:
@@ -98,7 +100,7 @@ def _mirror(step: Transition, sign: jax.Array) -> Transition:
     return Transition(nodes, step.push * jnp.tile(flip, len(step.push) // 2), twists, step.seen)
 
 
-@jax.jit
+@quick_jit
 def initial_params(model: Model, nodes: Keypoints, key: jax.Array) -> dict[str, Any]:
     """Fresh weights for the interaction network and the posterior, shaped after a graph."""
     network_key, posterior_key = jax.random.split(key)

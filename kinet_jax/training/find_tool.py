@@ -8,6 +8,8 @@ import numpy as np
 from scipy import optimize
 from tqdm import tqdm
 
+from kinet_jax import threads
+from kinet_jax.compiling import quick_jit
 from kinet_jax.data.store import Dataset
 from kinet_jax.errors import KinetError
 from kinet_jax.model import geometry, stream, world
@@ -40,7 +42,7 @@ class _Track(NamedTuple):
     keypoints: Keypoints  # [M]
 
 
-@jax.jit
+@quick_jit
 def _encode(model: Model, image: jax.Array) -> Keypoints:
     keypoints = world.encode(model, image)
     few = np.s_[:, :16]
@@ -48,14 +50,17 @@ def _encode(model: Model, image: jax.Array) -> Keypoints:
 
 
 def _watch(model: Model, data: Dataset) -> _Frames:
+    def watch(index: int) -> list[tuple]:
+        images, actions = data.episode(index)
+        # A few long episodes have to give more each.
+        times = range(len(actions))[: max(_FRAMES_PER_EPISODE, _FRAMES // len(data))]
+        return jax.device_get([(_encode(model, images[at]), actions[at], at) for at in times])
+
     rows = []
     with tqdm(desc="finding the tool", total=_FRAMES, mininterval=1) as bar:
-        for index in data.training_order(0):
-            images, actions = data.episode(index)
-            # A few long episodes have to give more each.
-            for time in range(len(actions))[: max(_FRAMES_PER_EPISODE, _FRAMES // len(data))]:
-                rows.append(jax.device_get((_encode(model, images[time]), actions[time], time)))
-                bar.update()
+        for seen in threads.each(watch, data.training_order(0)):
+            rows += seen
+            bar.update(len(seen))
             if len(rows) >= _FRAMES:
                 break
     return _Frames(*jax.tree.map(lambda *fields: np.stack(fields), *rows))

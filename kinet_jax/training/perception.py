@@ -7,9 +7,9 @@ from pathlib import Path
 import jax
 import jax.numpy as jnp
 import numpy as np
-import optax
 from tqdm import tqdm
 
+from kinet_jax import threads
 from kinet_jax.data.store import Dataset
 from kinet_jax.errors import KinetError
 from kinet_jax.model import detector
@@ -84,19 +84,21 @@ def _learn_motion(run: Path, stage: Stage, clips: np.ndarray) -> Params:
         return crops.stack(rows)
 
     params = jax.jit(Detector().init)(jax.random.key(stage.seed), jnp.zeros((8, 8, 3)))
-    return fit(run, stage, motion_loss, params, sample)
+    return fit(run, stage, motion_loss, params, sample, separable=True)
 
 
 def collage_loss(params: Params, batch: tuple, key: jax.Array) -> tuple[jax.Array, Diagnostics]:
-    images, targets, known, tables = batch
-    gains = jax.random.uniform(key, (len(images), 4))
+    images, targets, known, tables, gains = batch
     exposure = (0.65 + 0.55 * gains[:, :1]) * (0.9 + 0.2 * gains[:, 1:])
     images = jax.vmap(detector.normalise)(images * exposure[:, None, None], tables * exposure)
     targets = targets / 255
-    errors = optax.sigmoid_binary_cross_entropy(Detector().apply(params, images), targets)
-    coverage = jnp.mean(known * errors[..., 0])
     # Seams are rare, and one that is missed joins two things.
-    seam = jnp.mean(known * errors[..., 1] * (1 + targets[..., 1]))
+    weights = known[..., None] * (1 + jnp.array([0, 1]) * targets) / known.size
+    logits, targets, weights = map(
+        detector.fold, (jnp.asarray(Detector().apply(params, images)), targets, weights)
+    )
+    errors = weights * (jax.nn.softplus(logits) - targets * logits)
+    coverage, seam = errors.sum(axis=(0, 1, 2)).reshape(-1, 2).sum(axis=0)
     return 10 * (coverage + seam), {"coverage": coverage, "seam": seam}
 
 
@@ -110,10 +112,10 @@ def _learn_collages(run: Path, stage: Stage, params: Params, material: cutouts.M
     def sample(rng: np.random.Generator) -> tuple:
         index = rng.integers(len(pool().table), size=_BATCH)
         *pictures, tables = (field[index] for field in pool())
-        side = rng.choice([1, -1])
-        return *(picture[:, :, ::side] for picture in pictures), tables
+        side, gains = rng.choice([1, -1]), rng.random((_BATCH, 4), np.float32)
+        return *(picture[:, :, ::side] for picture in pictures), tables, gains
 
-    return fit(run, stage, collage_loss, params, sample)
+    return fit(run, stage, collage_loss, params, sample, separable=True)
 
 
 def train_detector(run: Path, stage: Stage, clips: np.ndarray) -> Params:
@@ -121,7 +123,7 @@ def train_detector(run: Path, stage: Stage, clips: np.ndarray) -> Params:
     motion = dataclasses.replace(stage, name="motion", steps=stage.steps // 8)
     params = _learn_motion(run, motion, clips)
     find = jax.jit(jax.vmap(lambda image: detector.detect(params, image)[..., 0] > 0))
-    material = cutouts.harvest(clips, np.stack([find(clip) for clip in clips]))
+    material = cutouts.harvest(clips, np.stack(list(threads.each(find, clips))))
     rest = dataclasses.replace(stage, steps=stage.steps - motion.steps)
     areas = np.sum(material.cutouts.level > 0, axis=(1, 2))
     things = {

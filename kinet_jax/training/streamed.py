@@ -9,6 +9,8 @@ import jax.numpy as jnp
 import numpy as np
 from tqdm import tqdm
 
+from kinet_jax import threads
+from kinet_jax.compiling import quick_jit
 from kinet_jax.data.store import Dataset
 from kinet_jax.errors import KinetError
 from kinet_jax.model import contacts, geometry, losses, stream
@@ -35,7 +37,7 @@ class _Film(NamedTuple):
     touches: contacts.Contact  # [T + 1, K]: the part of each thing that is nearest to the tool.
 
 
-@jax.jit
+@quick_jit
 def _step(model: Model, expected: Scene, image: jax.Array, action: jax.Array) -> tuple[Scene, Any]:
     scene = stream.see(model, expected, image)
     touches = jax.vmap(contacts.touch, (0, None))(scene.things, scene.drive.place)
@@ -44,20 +46,22 @@ def _step(model: Model, expected: Scene, image: jax.Array, action: jax.Array) ->
 
 
 def _films(model: Model, data: Dataset, episodes: Sequence[int], most: int) -> Iterator[_Film]:
-    """The episodes, one at a time, until they hold `most` steps."""
+    """The episodes, in order, until they hold `most` steps."""
     model = jax.device_put(model.replace(params={"detector": model.params["detector"]}))
     total = min(most, sum(data.lengths[index] for index in episodes))
+
+    def watch(index: int) -> _Film:
+        images, actions = data.episode(index)
+        scene, frames = Scene.empty(model), []
+        for image, action in zip(images, [*actions, actions[-1]], strict=True):
+            scene, frame = _step(model, scene, image, action)
+            frames.append(frame)
+        return jax.tree.map(lambda *fields: np.stack(fields), *jax.device_get(frames))
+
     with tqdm(desc="following keypoints", total=total, mininterval=1) as bar:
-        for index in episodes:
-            images, actions = data.episode(index)
-            scene, frames = Scene.empty(model), []
-            for image, action in zip(images, [*actions, actions[-1]], strict=True):
-                scene, frame = _step(model, scene, image, action)
-                frames.append(frame)
-            yield jax.tree.map(lambda *fields: np.stack(fields), *jax.device_get(frames))
-            bar.update(min(len(actions), total - bar.n))
-            if bar.n == total:
-                return
+        for film in threads.each(watch, data.enough(episodes, total)):
+            yield film
+            bar.update(min(len(film.places) - 1, total - bar.n))
 
 
 def _gaps(film: _Film) -> np.ndarray:
@@ -143,8 +147,8 @@ def _pushes(model: Model, film: _Film, rng: np.random.Generator) -> Iterator[Tra
 
 
 def gather(model: Model, data: Dataset, episodes: Sequence[int], most: int) -> Transition:
-    """Transitions from up to `most` steps of the episodes, which are read one at a time."""
+    """Transitions from up to `most` steps of the episodes, which are read a few at a time."""
     rng = np.random.default_rng(0)
     light = model.replace(params={})
     films = _films(model, data, episodes, most)
-    return dynamics.pooled((list(_pushes(light, film, rng)) for film in films), most)
+    return dynamics.pooled((each for film in films for each in _pushes(light, film, rng)), most)

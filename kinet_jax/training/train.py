@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 
 from kinet_jax import runs
+from kinet_jax.compiling import quick_jit
 from kinet_jax.data.store import Dataset
 from kinet_jax.errors import KinetError
 from kinet_jax.model import losses
@@ -75,7 +76,7 @@ def _gather(model: Model, data: Dataset, episodes: list[int], most: int) -> loss
 def _validate(model: Model, data: Dataset) -> dict[str, float]:
     """Held-out pose errors for each push, in the actions' unit; refuses a model that is useless."""
     pool = _gather(model, data, data.split("validation"), _VALIDATION_PUSHES)
-    _, parts = jax.jit(losses.dynamics_loss, static_argnums=3)(model, pool, jax.random.key(0), 0)
+    _, parts = quick_jit(losses.dynamics_loss, static_argnums=3)(model, pool, jax.random.key(0), 0)
     error, still = (
         float(parts[name] * model.calibration.pixel) for name in ("forward", "nothing_moves")
     )

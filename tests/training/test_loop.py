@@ -83,7 +83,7 @@ def test_ctrl_c_stops_the_sampler_too(tmp_path):
     finally:
         signal.signal(signal.SIGINT, handler)
     assert batches.count < 60
-    assert not any(thread.name.startswith("prefetch") for thread in threading.enumerate())
+    assert not any(thread.name.startswith("kinet") for thread in threading.enumerate())
 
 
 def test_a_slow_sampler_shows_in_the_pace_but_its_set_up_does_not(tmp_path):
