@@ -51,27 +51,29 @@ def relief(node: Keypoints, place: jax.Array, normal: jax.Array) -> jax.Array:
     x, y = (x - origin[0]) / node.grain, (y - origin[1]) / node.grain
     height, along = cos * x + sin * y, cos * y - sin * x
     weights = jnp.maximum(1 - ((along - _STATIONS) ** 2 + 0.5 * height**2) / _STATION_WIDTH**2, 0)
-    values = jnp.stack([jnp.ones_like(x), height, 2 * (cos * normal_y - sin * normal_x)])
-    sums = geometry.product(weights, values.T)
+    # Three products with a vector are several times faster on a CPU than one with a matrix. Ones
+    # that XLA knew for constant would have it work the weights out a second time.
+    values = 1 + 0 * x, height, 2 * (cos * normal_y - sin * normal_x)
+    sums = jnp.stack([geometry.product(weights, value) for value in values], axis=1)
     return (sums / (sums[:, :1] + 0.5)).ravel()
 
 
 def _coarse(node: Keypoints) -> jax.Array:
-    return (node.position + geometry.rotate(node.outline[:_COARSE_POINTS], node.angle)).T
+    few = jax.tree.map(
+        lambda field: field[None], node._replace(outline=node.outline[:_COARSE_POINTS])
+    )
+    return jnp.concatenate(outline_coordinates(few))
 
 
 def _squared_gaps(first: Keypoints, second: Keypoints) -> jax.Array:
     """From each coarse point of `first` to the nearest one of `second`."""
     (x, y), (other_x, other_y) = _coarse(first), _coarse(second)
-    squared = (x - other_x[:, None]) ** 2 + (y - other_y[:, None]) ** 2
-    while len(squared) > 1:  # Halving is several times faster here than `min`.
-        squared = jnp.minimum(*jnp.split(squared, 2))
-    return squared[0]
+    return geometry.least((x - other_x[:, None]) ** 2 + (y - other_y[:, None]) ** 2, axis=0)
 
 
 def meet(first: Keypoints, second: Keypoints) -> tuple[Contact, Contact]:
     """The nearest parts of two keypoints' outlines."""
-    start = _coarse(first)[:, jnp.argmin(_squared_gaps(first, second))]
+    start = _coarse(first)[:, geometry.index_of_least(_squared_gaps(first, second))]
     on_second = touch(second, jax.lax.stop_gradient(start))
     on_first = touch(first, on_second.place)
     return on_first, touch(second, on_first.place)
@@ -106,7 +108,7 @@ def first_touch(keypoints: Keypoints, tool_radius: jax.Array) -> jax.Array:
     x, y = outline_coordinates(keypoints)
     reach = tool_radius + keypoints.grain[:, None] / 2
     hit = keypoints.present[:, None] & (jnp.abs(y) < reach)
-    return jnp.where(hit, x - tool_radius, jnp.inf).min(axis=1)
+    return geometry.least(jnp.where(hit, x - tool_radius, jnp.inf))
 
 
 def clearance(keypoints: Keypoints, place: jax.Array) -> jax.Array:
@@ -115,8 +117,8 @@ def clearance(keypoints: Keypoints, place: jax.Array) -> jax.Array:
     x, y = local[:, :1] - keypoints.outline[..., 0], local[:, 1:] - keypoints.outline[..., 1]
     squared = x**2 + y**2
     outside = x * keypoints.normals[..., 0] + y * keypoints.normals[..., 1] > 0
-    nearest = squared.min(axis=1)
-    is_outside = jnp.where(outside, squared, jnp.inf).min(axis=1) <= nearest
+    nearest = geometry.least(squared)
+    is_outside = geometry.least(jnp.where(outside, squared, jnp.inf)) <= nearest
     distances = jnp.where(is_outside, 1, -1) * jnp.sqrt(nearest)
     return jnp.where(keypoints.present, distances, jnp.inf).min()
 
@@ -125,9 +127,10 @@ def _squared_reaches(keypoints: Keypoints, push: jax.Array) -> tuple[jax.Array, 
     """To each keypoint [K]: from the line of a push, and from the keypoint nearest to that."""
     x, y = outline_coordinates(in_push_frame(keypoints, push))
     beyond = x - jnp.clip(x, 0, geometry.length(push[-2:] - push[:2]))
-    to_path = jnp.where(keypoints.present, (beyond**2 + y**2).min(axis=1), jnp.inf)
+    to_path = jnp.where(keypoints.present, geometry.least(beyond**2 + y**2), jnp.inf)
     between = jax.vmap(jax.vmap(_squared_gaps, (None, 0)), (0, None))(keypoints, keypoints)
-    return to_path, jnp.where(keypoints.present, between.min(axis=2)[jnp.argmin(to_path)], jnp.inf)
+    nearest = geometry.least(between)
+    return to_path, jnp.where(keypoints.present, nearest[jnp.argmin(to_path)], jnp.inf)
 
 
 def involved(keypoints: Keypoints, push: jax.Array, count: int) -> jax.Array:

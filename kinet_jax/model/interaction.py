@@ -78,10 +78,10 @@ def _decode_twist(
     return jnp.concatenate([geometry.turn(twist[:, :2], normal), twist[:, 2:]], axis=-1)
 
 
-def _sum_by_node(messages: Any, nodes: jax.Array, count: int) -> Any:
+def _sum_by_node(messages: jax.Array, nodes: jax.Array, count: int) -> Any:
     """A dense segment sum; a scatter is far slower on graphs this small."""
     belongs = np.arange(count)[:, None, None] == nodes[:, None]
-    return jax.tree.map(lambda message: jnp.sum(belongs * message, axis=1), messages)
+    return sum(belongs[:, edge] * message for edge, message in enumerate(messages))
 
 
 def node_pairs(count: int) -> np.ndarray:
