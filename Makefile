@@ -5,8 +5,10 @@ PYTEST_FLAGS ?= --numprocesses=auto --maxprocesses=4 --dist=loadfile
 
 BIN := $(VENV)/bin
 LOCK := requirements.lock
-# pip compiles bytecode as it installs, which halves the time that every command takes to start.
-INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile
+# Bytecode halves the time that a command takes to start. It is written as modules are first
+# imported, since compiling all that is installed would nearly double the time of the install.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test test-slow test-gpu lint install dev lock
 

@@ -4,7 +4,7 @@ import collections
 import itertools
 import os
 from collections.abc import Callable, Generator, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -37,3 +37,11 @@ def each(
             yield coming.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def beside(work: Callable[[], Value]) -> Future[Value]:
+    """Begins work in a thread, for when the caller's own will leave a core idle."""
+    pool = ThreadPoolExecutor(1, "kinet")
+    future = pool.submit(work)
+    pool.shutdown(wait=False)
+    return future

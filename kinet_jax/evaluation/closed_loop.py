@@ -9,7 +9,8 @@ import jax
 import numpy as np
 from tqdm import tqdm
 
-from kinet_jax.data.store import ActionKind, Episode
+from kinet_jax import threads
+from kinet_jax.data.store import ActionKind
 from kinet_jax.errors import KinetError
 from kinet_jax.evaluation import (
     drawing,
@@ -76,6 +77,11 @@ def evaluate(
                 return scanned.run_trials(run, worlds, config.plan, budget, config.seed)
         return trials.run_trials(worlds, policies[name], budget, label(name))
 
+    predicted = None
+    if not streamed:
+        predicted = threads.beside(
+            lambda: _predict(run, dataclasses.replace(data, scene=scene), config)
+        )
     outcomes = {name: outcome(name) for name in policies}
     room = {"num_keypoints": run.model.config.num_keypoints}
     results: dict[str, Any] = {
@@ -85,17 +91,17 @@ def evaluate(
         "planning": {name: trials.summarise(each, unit=unit) for name, each in outcomes.items()},
     }
     planning, kinet = _planning_section(results["planning"], unit), outcomes["kinet"]
-    if streamed:
+    if predicted is None:
         parts = [planning, _streamed_plans_section(scene, seeds, data.action, kinet)]
     else:
-        errors, pictured = _predict(run, dataclasses.replace(data, scene=scene), config)
+        errors, at_work = predicted.result()
         results["prediction"] = errors
         chart = pictures.distance_chart({label(name): each for name, each in outcomes.items()})
         parts = [
             dataclasses.replace(planning, pictures=[Picture("Distance against pushes.", chart)]),
             _plans_section(run, tables(), kinet),
             *sections.prediction(errors),
-            *sections.model_at_work(run.model, pictured),
+            *at_work,
         ]
     parts.append(trial_sections.settings(config, results["scene"] | room))
     report.write(report_path, f"KINet in the simulator: {run.folder}", parts)
@@ -104,8 +110,8 @@ def evaluate(
 
 def _predict(
     run: Run, data: GenerateConfig, config: EvaluateConfig
-) -> tuple[dict[str, Any], list[Episode]]:
-    """Prediction errors on new episodes like the run's own, and a few of those episodes."""
+) -> tuple[dict[str, Any], list[Section]]:
+    """Prediction errors on new episodes like the run's own, and pictures of a few."""
     # Data sets of different seeds share no episode.
     held_out = dataclasses.replace(
         data, episodes=config.test_episodes, seed=data.seed + 1 + config.seed
@@ -116,7 +122,7 @@ def _predict(
         progress = tqdm(indices, desc="predict", unit=" episodes", mininterval=1)
         pairs = ((fresh.episode(index), fresh.truth(index)) for index in progress)
         pictured = [fresh.episode(index) for index in indices[: sections.PICTURED_EPISODES]]
-        return prediction.evaluate(run.model, pairs), pictured
+        return prediction.evaluate(run.model, pairs), sections.model_at_work(run.model, pictured)
 
 
 def _planning_section(summaries: dict[str, Any], unit: str) -> Section:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
-from kinet_jax.compiling import quick_jit
+from kinet_jax.compiling import hasty_jit, quick_jit
 from kinet_jax.data.store import Episode
 from kinet_jax.model import decoder, matching, stream, world
 from kinet_jax.model.calibration import Calibration
@@ -18,7 +18,7 @@ from kinet_jax.model.tracking import Past
 encode = quick_jit(world.encode)
 predict_with_edges = quick_jit(world.predict_with_edges)
 rollout = quick_jit(world.rollout)
-reconstruct = quick_jit(decoder.reconstruct)
+reconstruct = hasty_jit(decoder.reconstruct)
 outline_places = quick_jit(Keypoints.outline_places)
 pixels = quick_jit(Calibration.pixels)
 match = quick_jit(matching.match, static_argnames="nearby")

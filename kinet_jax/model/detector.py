@@ -80,6 +80,7 @@ class Detector(nn.Module):
     """
 
     width: int = 24
+    dtype: Any = jnp.float32  # Of the hidden layers' arithmetic; weights and logits are float32.
 
     @nn.compact
     def __call__(self, image: jax.Array) -> jax.Array:
@@ -90,15 +91,19 @@ class Detector(nn.Module):
 
         def conv(features: jax.Array, channels: int, size: int = 3, stride: int = 1) -> jax.Array:
             start = nn.initializers.he_normal()
-            return nn.relu(nn.Conv(channels, (size, size), stride, kernel_init=start)(features))
+            layer = nn.Conv(channels, (size, size), stride, kernel_init=start, dtype=self.dtype)
+            return nn.relu(layer(features))
+
+        def dense(features: jax.Array, channels: int) -> jax.Array:
+            return nn.Dense(channels, dtype=self.dtype)(features)
 
         half = conv(inputs, self.width * 4 // 3, 4, 2)
         half = conv(half, self.width)
         quarter = conv(conv(half, 2 * self.width, 2, 2), 2 * self.width)
         eighth = conv(conv(quarter, 2 * self.width, 2, 2), 2 * self.width)
-        quarter = conv(quarter + _unfold(nn.Dense(8 * self.width)(eighth)), 2 * self.width)
-        half = conv(half + _unfold(nn.Dense(4 * self.width)(quarter)), self.width * 4 // 3)
-        half = nn.relu(nn.Dense(2 * self.width)(half) + conv(inputs, 2 * self.width, 2, 2))
+        quarter = conv(quarter + _unfold(dense(eighth, 8 * self.width)), 2 * self.width)
+        half = conv(half + _unfold(dense(quarter, 4 * self.width)), self.width * 4 // 3)
+        half = nn.relu(dense(half, 2 * self.width) + conv(inputs, 2 * self.width, 2, 2))
         logits = _unfold(nn.Dense(8, kernel_init=nn.initializers.zeros)(half) - 2)
         return logits[..., :height, :width, :]
 

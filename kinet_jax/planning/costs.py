@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from kinet_jax.model import contacts, interaction, matching
+from kinet_jax.model import contacts, geometry, interaction, matching
 from kinet_jax.model.keypoints import Keypoints
 from kinet_jax.model.world import Model
 
@@ -58,7 +58,7 @@ def _overlaps(keypoints: Keypoints) -> jax.Array:
     """How far [pairs, directions] the second of each pair is from lying wholly beyond the first."""
     angles = np.arange(_DIRECTIONS, dtype=np.float32) * 2 * np.pi / _DIRECTIONS
     x, y = contacts.outline_coordinates(_hulls(keypoints))
-    reach = jnp.max(x[..., None] * np.cos(angles) + y[..., None] * np.sin(angles), axis=1)
+    reach = -geometry.least(-x[..., None] * np.cos(angles) - y[..., None] * np.sin(angles), axis=1)
     first, second = interaction.node_pairs(len(reach)).T
     return reach[first] + jnp.roll(reach, _DIRECTIONS // 2, axis=1)[second]
 
@@ -72,7 +72,7 @@ def detours(keypoints: Keypoints, target: Keypoints) -> jax.Array:
     now, wanted = _overlaps(keypoints), _overlaps(target)
     wanted -= jnp.maximum(wanted.min(axis=1, keepdims=True), 0)
     blocked = jnp.maximum(jnp.minimum(now, wanted), 0) * 2 * np.pi / _DIRECTIONS
-    start, end = now.argmin(axis=1, keepdims=True), wanted.argmin(axis=1, keepdims=True)
+    start, end = (geometry.index_of_least(each)[:, None] for each in (now, wanted))
     one_way = (jnp.arange(_DIRECTIONS) - end) % _DIRECTIONS <= (start - end) % _DIRECTIONS
     shorter = jnp.minimum(jnp.sum(blocked * one_way, axis=1), jnp.sum(blocked * ~one_way, axis=1))
     return shorter * target.present[interaction.node_pairs(len(target.present))].all(axis=1)

@@ -16,6 +16,7 @@ class TrainConfig:
     learning_rate: float = 5e-3  # The peak of each stage's schedule.
     contrastive_weight: float = 0.1  # 0 drops the contrastive loss.
     max_pushes: int = 16_000  # The most training pushes whose keypoints are held in memory.
+    bfloat16: bool | None = None  # Train the detector in it; unset, only on an accelerator.
 
     def __post_init__(self) -> None:
         require_at_least(self, seed=0, detector_steps=20, dynamics_steps=2, decoder_steps=2)

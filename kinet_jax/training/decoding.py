@@ -7,8 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from kinet_jax import threads
-from kinet_jax.compiling import quick_jit
+from kinet_jax.compiling import hasty_jit, quick_jit
 from kinet_jax.model import decoder, matching, world
 from kinet_jax.model.world import Model
 from kinet_jax.training.loop import Stage, fit
@@ -29,14 +28,20 @@ def _draft(model: Model, reference: jax.Array, target: jax.Array) -> jax.Array:
     return decoder.draft(model, reference, poses)
 
 
-def train_decoder(run: Path, stage: Stage, model: Model, clips: np.ndarray) -> Model:
-    """Returns the model with a decoder, trained on clips [C, frames, H, W, 3]."""
-    drafts = np.stack(list(threads.each(lambda clip: _draft(model, *clip[:2]), clips[:_PAIRS])))
+def examples(model: Model, clips: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Drafts of a frame from another of its clip [C, frames, H, W, 3], and the true frames."""
+    return np.stack([_draft(model, *clip[:2]) for clip in clips[:_PAIRS]]), clips[:_PAIRS, 1]
+
+
+def train_decoder(
+    run: Path, stage: Stage, model: Model, drafts: np.ndarray, targets: np.ndarray
+) -> Model:
+    """Returns the model with a decoder, trained on its `examples`."""
 
     def sample(rng: np.random.Generator) -> tuple:
         index = rng.integers(len(drafts), size=_BATCH)
-        return drafts[index], clips[index, 1]
+        return drafts[index], targets[index]
 
-    params = jax.jit(decoder.Decoder().init)(jax.random.key(stage.seed), drafts[0])
+    params = hasty_jit(decoder.Decoder().init)(jax.random.key(stage.seed), drafts[0])
     params = fit(run, stage, reconstruction_loss, params, sample)
     return model.replace(params=model.params | {"decoder": params})

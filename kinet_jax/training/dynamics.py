@@ -11,7 +11,7 @@ import numpy as np
 from tqdm import tqdm
 
 from kinet_jax import threads
-from kinet_jax.compiling import quick_jit
+from kinet_jax.compiling import hasty_jit, quick_jit
 from kinet_jax.data.store import Dataset
 from kinet_jax.errors import KinetError
 from kinet_jax.model import contacts, interaction, losses, world
@@ -100,7 +100,7 @@ def _mirror(step: Transition, sign: jax.Array) -> Transition:
     return Transition(nodes, step.push * jnp.tile(flip, len(step.push) // 2), twists, step.seen)
 
 
-@quick_jit
+@hasty_jit
 def initial_params(model: Model, nodes: Keypoints, key: jax.Array) -> dict[str, Any]:
     """Fresh weights for the interaction network and the posterior, shaped after a graph."""
     network_key, posterior_key = jax.random.split(key)

@@ -12,6 +12,7 @@ import numpy as np
 from tqdm import tqdm
 
 from kinet_jax import devices, processes
+from kinet_jax.compiling import hasty_jit
 from kinet_jax.errors import KinetError
 from kinet_jax.training import checkpoints, optimiser
 from kinet_jax.training.log import Log
@@ -54,7 +55,7 @@ def fit(
         return sample(np.random.default_rng([stage.seed, step]))
 
     with checkpoints.opened(run, stage.name) as saved:
-        fresh = jax.device_get(State(params, jax.jit(method.init)(params)))
+        fresh = jax.device_get(State(params, hasty_jit(method.init)(params)))
         # Accelerators may round the starting weights differently, and the copies must be equal.
         first, state = saved.restore(processes.gather(fresh)[0])
         state = devices.replicate(state)

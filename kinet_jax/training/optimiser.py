@@ -20,6 +20,8 @@ def make(steps: int, learning_rate: float) -> optax.GradientTransformation:
     muon = optax.contrib.muon(
         optax.join_schedules([rise, fall], [warm_up]),
         muon_weight_dimension_numbers=lambda params: jax.tree.map(_matrix_axes, params),
+        preconditioning="aol",
+        ns_steps=4,
         consistent_rms=0.2,  # That of Adam's updates, so that one rate serves both.
     )
     return optax.chain(optax.clip_by_global_norm(1.0), muon)

@@ -10,6 +10,7 @@ import numpy as np
 from tqdm import tqdm
 
 from kinet_jax import threads
+from kinet_jax.compiling import hasty_jit
 from kinet_jax.data.store import Dataset
 from kinet_jax.errors import KinetError
 from kinet_jax.model import detector
@@ -50,7 +51,9 @@ def _changes(pair: np.ndarray) -> np.ndarray:
     return difference > max(0.12 * float(first.mean()), 4 * float(np.median(difference)), 8)
 
 
-def motion_loss(params: Params, batch: tuple, key: jax.Array) -> tuple[jax.Array, Diagnostics]:
+def motion_loss(
+    network: Detector, params: Params, batch: tuple, key: jax.Array
+) -> tuple[jax.Array, Diagnostics]:
     """Reconstruction: outside the keypoint maps, one frame must give another of its episode.
 
     The detector sees one frame at a time, so the cheapest way to cover every changed pixel is to
@@ -58,14 +61,14 @@ def motion_loss(params: Params, batch: tuple, key: jax.Array) -> tuple[jax.Array
     """
     pairs, tables, changed = batch
     images = jax.vmap(jax.vmap(detector.normalise))(pairs, tables)
-    logits = jnp.asarray(Detector().apply(params, images))[..., 0]
+    logits = jnp.asarray(network.apply(params, images))[..., 0]
     log_bare = jax.nn.log_sigmoid(-logits).sum(axis=1)
     missed = -jnp.mean(changed * jnp.log(1e-6 - jnp.expm1(log_bare)))
     price = -_COVERAGE_PRICE * jnp.mean(~changed * log_bare)
     return 10 * (missed + price), {"missed": missed, "price": price}
 
 
-def _learn_motion(run: Path, stage: Stage, clips: np.ndarray) -> Params:
+def _learn_motion(run: Path, stage: Stage, network: Detector, clips: np.ndarray) -> Params:
     pairs = clips[:, [0, -1]]
     tables = np.asarray(jax.jit(jax.vmap(jax.vmap(detector.table_colour)))(pairs))
     changes = np.stack([_changes(pair) for pair in pairs])
@@ -83,11 +86,13 @@ def _learn_motion(run: Path, stage: Stage, clips: np.ndarray) -> Params:
             rows.append((pairs[index][:, *window], tables[index], changed[window]))
         return crops.stack(rows)
 
-    params = jax.jit(Detector().init)(jax.random.key(stage.seed), jnp.zeros((8, 8, 3)))
-    return fit(run, stage, motion_loss, params, sample, separable=True)
+    params = hasty_jit(network.init)(jax.random.key(stage.seed), jnp.zeros((8, 8, 3)))
+    return fit(run, stage, functools.partial(motion_loss, network), params, sample, separable=True)
 
 
-def collage_loss(params: Params, batch: tuple, key: jax.Array) -> tuple[jax.Array, Diagnostics]:
+def collage_loss(
+    network: Detector, params: Params, batch: tuple, key: jax.Array
+) -> tuple[jax.Array, Diagnostics]:
     images, targets, known, tables, gains = batch
     exposure = (0.65 + 0.55 * gains[:, :1]) * (0.9 + 0.2 * gains[:, 1:])
     images = jax.vmap(detector.normalise)(images * exposure[:, None, None], tables * exposure)
@@ -95,14 +100,16 @@ def collage_loss(params: Params, batch: tuple, key: jax.Array) -> tuple[jax.Arra
     # Seams are rare, and one that is missed joins two things.
     weights = known[..., None] * (1 + jnp.array([0, 1]) * targets) / known.size
     logits, targets, weights = map(
-        detector.fold, (jnp.asarray(Detector().apply(params, images)), targets, weights)
+        detector.fold, (jnp.asarray(network.apply(params, images)), targets, weights)
     )
     errors = weights * (jax.nn.softplus(logits) - targets * logits)
     coverage, seam = errors.sum(axis=(0, 1, 2)).reshape(-1, 2).sum(axis=0)
     return 10 * (coverage + seam), {"coverage": coverage, "seam": seam}
 
 
-def _learn_collages(run: Path, stage: Stage, params: Params, material: cutouts.Material) -> Params:
+def _learn_collages(
+    run: Path, stage: Stage, network: Detector, params: Params, material: cutouts.Material
+) -> Params:
     @functools.cache  # A stage that has finished before asks for no batch.
     def pool() -> collage.Collage:
         # A collage costs as much to make as to learn from, so each is used several times.
@@ -115,13 +122,17 @@ def _learn_collages(run: Path, stage: Stage, params: Params, material: cutouts.M
         side, gains = rng.choice([1, -1]), rng.random((_BATCH, 4), np.float32)
         return *(picture[:, :, ::side] for picture in pictures), tables, gains
 
-    return fit(run, stage, collage_loss, params, sample, separable=True)
+    return fit(run, stage, functools.partial(collage_loss, network), params, sample, separable=True)
 
 
-def train_detector(run: Path, stage: Stage, clips: np.ndarray) -> Params:
+def train_detector(
+    run: Path, stage: Stage, clips: np.ndarray, bfloat16: bool | None = None
+) -> Params:
     """Returns the detector's parameters, learned from the pool of `sample_clips`."""
+    bfloat16 = jax.default_backend() != "cpu" if bfloat16 is None else bfloat16
+    network = Detector(dtype=jnp.bfloat16 if bfloat16 else jnp.float32)
     motion = dataclasses.replace(stage, name="motion", steps=stage.steps // 8)
-    params = _learn_motion(run, motion, clips)
+    params = _learn_motion(run, motion, network, clips)
     find = jax.jit(jax.vmap(lambda image: detector.detect(params, image)[..., 0] > 0))
     material = cutouts.harvest(clips, np.stack(list(threads.each(find, clips))))
     rest = dataclasses.replace(stage, steps=stage.steps - motion.steps)
@@ -130,4 +141,4 @@ def train_detector(run: Path, stage: Stage, clips: np.ndarray) -> Params:
         "least_area": np.float32(_LEAST_AREA * np.quantile(areas, 0.1)),
         "patchy_share": np.float32(material.style.patchy_share),
     }
-    return _learn_collages(run, rest, params, material) | {"things": things}
+    return _learn_collages(run, rest, network, params, material) | {"things": things}

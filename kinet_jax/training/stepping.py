@@ -11,6 +11,7 @@ import numpy as np
 import optax
 
 from kinet_jax import devices, threads
+from kinet_jax.compiling import quick_jit
 from kinet_jax.training.step import Diagnostics, LossFn, State, descend, differentiate, train_step
 
 # (state, batch, step number) -> the next state. The state that is passed in is used up.
@@ -26,7 +27,7 @@ def stepper(
     """A `separable` loss is a plain mean over an even number of examples, and ignores its key."""
     key = jax.random.key(seed)
 
-    @functools.partial(jax.jit, donate_argnums=0)
+    @functools.partial(quick_jit, donate_argnums=0)
     def on_devices(state: State, batch: Any, step: int) -> tuple[State, Diagnostics]:
         batch, step_key = devices.split(batch), jax.random.fold_in(key, step)
         *after, diagnostics = train_step(loss, optimiser, *state, batch, step_key)
@@ -38,7 +39,7 @@ def stepper(
 
     of_part = jax.jit(functools.partial(differentiate, loss, key=key))
 
-    @functools.partial(jax.jit, donate_argnums=0)
+    @functools.partial(quick_jit, donate_argnums=0)
     def combine(state: State, parts: list) -> tuple[State, Diagnostics]:
         gradients, diagnostics = jax.tree.map(lambda *each: sum(each) / _PARTS, *parts)
         return descend(optimiser, state, gradients), diagnostics

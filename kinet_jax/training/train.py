@@ -1,13 +1,14 @@
 """From a data set to a run, stage by stage."""
 
 import dataclasses
+import functools
 from pathlib import Path
 
 import jax
 import jax.numpy as jnp
 
-from kinet_jax import runs
-from kinet_jax.compiling import quick_jit
+from kinet_jax import runs, threads
+from kinet_jax.compiling import hasty_jit
 from kinet_jax.data.store import Dataset
 from kinet_jax.errors import KinetError
 from kinet_jax.model import losses
@@ -51,7 +52,9 @@ def _learn(data: Dataset, out: Path, config: TrainConfig) -> Model:
         return Stage(name, steps, config.learning_rate, config.seed)
 
     clips = perception.sample_clips(data, config.seed)
-    detector = perception.train_detector(out, stage("detector", config.detector_steps), clips)
+    detector = perception.train_detector(
+        out, stage("detector", config.detector_steps), clips, config.bfloat16
+    )
     unknown = ActionBounds(*(jnp.zeros(shape) for shape in (4, 4, (), (), (), 2)))
     model = Model({"detector": detector}, Calibration.identity(), unknown, config.model)
     if data.action_kind == "push":
@@ -59,27 +62,32 @@ def _learn(data: Dataset, out: Path, config: TrainConfig) -> Model:
         model = model.replace(calibration=calibration)
     else:
         model = streamed.prepare(model, data)
-    model = decoding.train_decoder(out, stage("decoder", config.decoder_steps), model, clips)
 
     pool = _gather(model, data, data.training_order(config.seed), config.max_pushes)
     if model.tool is None:
         model = model.replace(bounds=dynamics.action_bounds(model, pool, data.preprocessing.shape))
-    return dynamics.train_dynamics(
+    examples = threads.beside(functools.partial(decoding.examples, model, clips))
+    model = dynamics.train_dynamics(
         out, stage("dynamics", config.dynamics_steps), model, pool, config.contrastive_weight
     )
+    decoder = stage("decoder", config.decoder_steps)
+    return decoding.train_decoder(out, decoder, model, *examples.result())
 
 
 def _gather(model: Model, data: Dataset, episodes: list[int], most: int) -> losses.Transition:
     return (dynamics if model.tool is None else streamed).gather(model, data, episodes, most)
 
 
+@hasty_jit
+def _errors(model: Model, pool: losses.Transition) -> list[jax.Array]:
+    _, parts = losses.dynamics_loss(model, pool, jax.random.key(0), 0)
+    return [parts[name] * model.calibration.pixel for name in ("forward", "nothing_moves")]
+
+
 def _validate(model: Model, data: Dataset) -> dict[str, float]:
     """Held-out pose errors for each push, in the actions' unit; refuses a model that is useless."""
     pool = _gather(model, data, data.split("validation"), _VALIDATION_PUSHES)
-    _, parts = quick_jit(losses.dynamics_loss, static_argnums=3)(model, pool, jax.random.key(0), 0)
-    error, still = (
-        float(parts[name] * model.calibration.pixel) for name in ("forward", "nothing_moves")
-    )
+    error, still = map(float, _errors(model, pool))
     followed = int(pool.seen.sum()) / max(1, int(pool.nodes.present.sum()))
     if followed < 0.5:
         raise KinetError(
