@@ -24,11 +24,16 @@ def kinet(*arguments: str) -> Result:
 
 
 def python(*arguments: str, name: str = "python") -> Result:
-    """Runs this interpreter, and gives its wall time, CPU time and peak memory."""
-    command = [sys.executable, "-c", _METER, sys.executable, *arguments]
-    process = subprocess.run(command, stdout=subprocess.PIPE, text=True)
+    return metered(sys.executable, *arguments, name=name)
+
+
+def metered(*command: str, name: str | None = None) -> Result:
+    """Runs a command, and gives its wall time, CPU time and peak memory."""
+    process = subprocess.run(
+        [sys.executable, "-c", _METER, *command], stdout=subprocess.PIPE, text=True
+    )
     if process.returncode:
-        raise KinetError(f"{name} failed")
+        raise KinetError(f"{name or command[0]} failed")
     seconds, user, system, kilobytes = map(float, process.stdout.split()[-4:])
     return {"seconds": seconds, "cpu_seconds": user + system, "peak_mb": kilobytes / 1024}
 

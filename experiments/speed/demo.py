@@ -1,10 +1,12 @@
-"""The wall time of `kinet demo`, with nothing compiled before."""
+"""The wall time of `make demo` in a fresh clone, with nothing installed or compiled before."""
 
+import subprocess
+import sys
 from collections.abc import Iterator
 
 from experiments import commands
 from experiments.speed import cold
-from experiments.speed.options import Options
+from experiments.speed.options import ROOT, Options
 from experiments.speed.rows import Row, command_row
 from kinet_jax.training.log import read_pace
 
@@ -13,9 +15,19 @@ _FAST_ENOUGH = 300  # Seconds.
 
 def measure(options: Options) -> Iterator[Row]:
     with cold.scratch(options.out) as folder:
-        cost = commands.kinet("demo", f"--out={folder}/demo", *options.demo_flags)
-        run = folder / "demo/run"
+        clone = folder / "clone"
+        subprocess.run(["git", "clone", "--quiet", ROOT, clone], check=True)
+        install, demo = (
+            commands.metered("make", "-C", str(clone), f"PYTHON={sys.executable}", target)
+            for target in ("install", "demo")
+        )
+        run = clone / "out/demo/run"
         paces = [read_pace(run, stage.name) for stage in (run / "logs").iterdir()]
-    yield command_row("`kinet demo`", cost, most=max(options.demo_before / 2, _FAST_ENOUGH))
+    yield command_row(
+        "`make demo`",
+        demo | {"seconds": install["seconds"] + demo["seconds"]},
+        most=max(options.demo_before / 2, _FAST_ENOUGH),
+        note=f"{install['seconds']:.0f} s of it is the install",
+    )
     waited = sum(pace.waiting_seconds for pace in paces) / sum(pace.seconds for pace in paces)
     yield Row("Waiting for data, of its training", 100 * waited, "%", most=5)

@@ -7,9 +7,10 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-from experiments.speed import hardware, meters, plain_mujoco
+from experiments.speed import meters, plain_mujoco
 from experiments.speed.options import Options
 from experiments.speed.rows import Row
+from kinet_jax import threads
 from kinet_jax.data.store import Dataset
 from kinet_jax.sim.config import GenerateConfig
 from kinet_jax.sim.generate import generate
@@ -32,7 +33,7 @@ def measure(options: Options) -> Iterator[Row]:
             note=f"The times are for {few:,}",
         )
 
-        cores = hardware.cores()
+        cores = threads.cores()
         share = range(max(few // cores, min(few, 10)))
         with ProcessPoolExecutor(cores, multiprocessing.get_context("spawn")) as pool:
             plain = sum(

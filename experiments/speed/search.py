@@ -16,10 +16,11 @@ from experiments.speed import meters, scenes, strategies
 from experiments.speed.options import Options
 from experiments.speed.rows import Row
 from kinet_jax import runs
+from kinet_jax.compiling import quick_jit
 from kinet_jax.model import world
 from kinet_jax.model.keypoints import Keypoints
 from kinet_jax.model.world import Model
-from kinet_jax.planning import graph_mpc, sampling
+from kinet_jax.planning import graph_mpc, sampling, triage
 from kinet_jax.planning.config import PlanConfig
 from kinet_jax.planning.progress import Memory
 
@@ -37,7 +38,7 @@ class Scene(NamedTuple):
     key: jax.Array
 
 
-def pose(model: Model, scene: Scene, config: PlanConfig) -> tuple[Any, ...]:
+def pose(predict: Callable, model: Model, scene: Scene, config: PlanConfig) -> tuple[Any, ...]:
     """The problem, state, guesses and key that `graph_mpc.decide` gives its optimiser."""
     posed = []
 
@@ -45,24 +46,21 @@ def pose(model: Model, scene: Scene, config: PlanConfig) -> tuple[Any, ...]:
         posed.append((problem, state, guesses, key))
         return sampling.Solution(guesses[0], jnp.zeros(()))
 
-    memory, predict = (
-        Memory.fresh(model.config.num_keypoints),
-        functools.partial(world.predict, model),
-    )
+    memory, step = Memory.fresh(model.config.num_keypoints), functools.partial(predict, model)
     with mock.patch.object(sampling, "optimise", intercept):
         graph_mpc.decide(
-            model, scene.keypoints, scene.goal, memory, scene.key, config, predict, scene.occupied
+            model, scene.keypoints, scene.goal, memory, scene.key, config, step, scene.occupied
         )
     return posed[0]
 
 
-@functools.partial(jax.jit, static_argnums=0)
+@functools.partial(quick_jit, static_argnums=0)
 def _ours(config: PlanConfig, model: Model, scene: Scene) -> jax.Array:
-    problem, state, guesses, key = pose(model, scene, config)
+    problem, state, guesses, key = pose(triage.predict, model, scene, config)
     return sampling.optimise(problem, state, guesses, config, key).cost
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1, 2, 3))
+@functools.partial(quick_jit, static_argnums=(0, 1, 2, 3), static_argnames="predict")
 def _theirs(
     config: PlanConfig,
     name: str,
@@ -72,9 +70,10 @@ def _theirs(
     spread: jax.Array,
     generations: jax.Array,
     scene: Scene,
+    predict: Callable = world.predict,
 ) -> jax.Array:
     return strategies.search(
-        name, population, most, spread, generations, *pose(model, scene, config)
+        name, population, most, spread, generations, *pose(predict, model, scene, config)
     )
 
 
@@ -82,7 +81,7 @@ class _Tuned(NamedTuple):
     name: str
     population: int
     spread: float
-    run: Callable[[int, Scene], jax.Array]  # For so many generations.
+    run: Callable[..., jax.Array]  # Of so many generations, a scene and perhaps `predict`.
     generations: int  # The most that the budget allows.
     first_s: float  # The call that compiled.
 
@@ -104,7 +103,12 @@ def measure(options: Options) -> Iterator[Row]:
         reached = curve[-1] <= wanted
         generations = int(np.argmax(curve <= wanted)) if reached else each.generations
         timing = _time(functools.partial(each.run, generations), scored, each.first_s)
-        times += [timing.steady] if reached else []
+        if reached:
+            # The planner's shortcut through the same model pays only for a large population.
+            triaged = functools.partial(each.run, generations, predict=triage.predict)
+            other = _time(triaged, scored, meters.seconds(functools.partial(triaged, scored[0])))
+            timing = min(timing, other, key=lambda timing: timing.steady)
+            times.append(timing.steady)
         settings = (
             f"Population {each.population}, spread {each.spread:g}, {generations} generations"
         )

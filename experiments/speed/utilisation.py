@@ -24,7 +24,8 @@ from kinet_jax.sim.generate import generate
 from kinet_jax.training import dynamics, loop, perception
 from kinet_jax.training.config import TrainConfig
 from kinet_jax.training.log import Log, Pace
-from kinet_jax.training.step import train_step
+from kinet_jax.training.step import LossFn, State, differentiate
+from kinet_jax.training.stepping import Advance, stepper
 
 _HORIZON = 10
 _EPISODES = 20  # A step's time does not depend on the size of the pool that batches come from.
@@ -80,7 +81,10 @@ def _roll(model: Model, starts: Keypoints, pushes: jax.Array) -> tuple[jax.Array
 
 
 def _train(model: Model, steps: int) -> dict[str, tuple[float, list[Pace]]]:
-    """The FLOPs of a step, and the pace at each log, in a short run of two stages of training."""
+    """The FLOPs of a step, and the pace at each log, in a short run of two stages of training.
+
+    The optimiser's own matrix products take time, but do not count as work.
+    """
     config = TrainConfig()
 
     def stage(name: str) -> loop.Stage:
@@ -98,7 +102,7 @@ def _train(model: Model, steps: int) -> dict[str, tuple[float, list[Pace]]]:
 
 @contextlib.contextmanager
 def _watching() -> Iterator[tuple[dict[str, list[Pace]], dict[str, tuple]]]:
-    """Notes, by stage, the real loop's pace at each log, and its train step with its shapes."""
+    """Notes, by stage, the real loop's pace at each log, and the call for a step's gradients."""
     paces: dict[str, list[Pace]] = {}
     calls: dict[str, tuple] = {}
 
@@ -111,11 +115,16 @@ def _watching() -> Iterator[tuple[dict[str, list[Pace]], dict[str, tuple]]]:
             self.paces.append(self.pace())
             super().write(step, diagnostics)
 
-    def watched_step(loss: Any, optimiser: Any, *arrays: Any) -> Any:
-        step = functools.partial(train_step, loss, optimiser)
-        shapes = jax.tree.map(lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype), arrays)
-        calls[list(paces)[-1]] = step, *shapes
-        return step(*arrays)
+    @contextlib.contextmanager
+    def watched_stepper(loss: LossFn, *settings: Any) -> Iterator[Advance]:
+        def watched(state: State, batch: Any, step: int) -> Any:
+            if not step:
+                arrays = jax.device_get(state.params), batch, jax.random.key(0)
+                calls[list(paces)[-1]] = functools.partial(differentiate, loss), *arrays
+            return advance(state, batch, step)
 
-    with mock.patch.multiple(loop, Log=Watched, train_step=watched_step):
+        with stepper(loss, *settings) as advance:
+            yield watched
+
+    with mock.patch.multiple(loop, Log=Watched, stepper=watched_stepper):
         yield paces, calls

@@ -1,19 +1,21 @@
 """Records random pushes, or streamed play, as a data set."""
 
-from collections.abc import Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import tqdm
 
-from kinet_jax import processes
+from kinet_jax import processes, threads
 from kinet_jax.data import store
 from kinet_jax.data.preprocessing import Preprocessing
 from kinet_jax.sim.config import GenerateConfig
 from kinet_jax.sim.streamed import open_tables
 
-_BATCH_BYTES = 128 * 2**20  # Of frames; one batch is compressed while the next is simulated.
+_BATCH_BYTES = 128 * 2**20  # Of frames.
+_BATCHES_AT_ONCE = 2  # While one runs Python, the other has work for the remaining cores.
 
 
 def generate(out: str | Path, config: GenerateConfig) -> store.Dataset:
@@ -43,25 +45,29 @@ def _write_missing_episodes(
     missing = [batch for batch in batches if not all(map(writer.has, batch))]
     total = len(share) * config.episode_length
     done = total - sum(map(len, missing)) * config.episode_length
+    stopped = threading.Event()
+
+    def advance(actions: int) -> None:
+        if stopped.is_set():
+            raise CancelledError
+        progress.update(actions)
+
+    def write(indices: list[int]) -> None:
+        records = zip(indices, _record(config, indices, advance), strict=True)
+        list(threads.each(lambda record: writer.add(record[0], *record[1]), records))
+
     with (
         tqdm.tqdm(desc="generate", total=total, initial=done, unit=" actions") as progress,
-        ThreadPoolExecutor() as pool,
+        ThreadPoolExecutor(_BATCHES_AT_ONCE) as pool,
     ):
-        writes: list[Future[None]] = []
-        for indices in missing:
-            records = _record(config, indices, progress)
-            for write in writes:
-                write.result()
-            writes = [
-                pool.submit(writer.add, index, *record)
-                for index, record in zip(indices, records, strict=True)
-            ]
-        for write in writes:
-            write.result()
+        try:
+            list(pool.map(write, missing))
+        finally:
+            stopped.set()  # After Ctrl-C or a failure, a batch that has begun need not end.
 
 
 def _record(
-    config: GenerateConfig, indices: Sequence[int], progress: tqdm.tqdm
+    config: GenerateConfig, indices: Sequence[int], advance: Callable[[int], None]
 ) -> list[tuple[store.Episode, store.Truth]]:
     # The episode's index fills the low bits, so data sets of different seeds share no episode.
     seeds = [config.seed << 32 | index for index in indices]
@@ -75,7 +81,7 @@ def _record(
         tables.step(actions[-1])
         poses.append(tables.poses)
         images[:, step] = tables.images()
-        progress.update(len(indices))
+        advance(len(indices))
     episodes = map(store.Episode, images, np.stack(actions, 1))
     truths = map(store.Truth, np.stack(poses, 1), tables.boxes)
     return list(zip(episodes, truths, strict=True))
