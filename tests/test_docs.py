@@ -14,7 +14,7 @@ from kinet_jax.sim.config import SceneConfig
 from kinet_jax.sim.tables import Tables
 
 ROOT = Path(__file__).parents[1]
-SHORT_TRAINING = ["--detector_steps=800", "--dynamics_steps=100", "--decoder_steps=2"]
+SHORT_TRAINING = ["--detector_steps=400", "--dynamics_steps=100", "--decoder_steps=2"]
 
 
 def blocks(page, language):

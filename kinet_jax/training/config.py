@@ -10,10 +10,10 @@ from kinet_jax.model.config import ModelConfig
 class TrainConfig:
     model: ModelConfig = ModelConfig()
     seed: int = 0  # The same seed and data give the same weights.
-    detector_steps: int = 5000  # Updates of the keypoint detector.
+    detector_steps: int = 3000  # Updates of the keypoint detector.
     dynamics_steps: int = 2500  # Updates of the interaction network.
     decoder_steps: int = 300  # Updates of the image decoder.
-    learning_rate: float = 5e-3  # The peak of each stage's schedule.
+    learning_rate: float = 6e-3  # The peak of each stage's schedule.
     contrastive_weight: float = 0.1  # 0 drops the contrastive loss.
     max_pushes: int = 16_000  # The most training pushes whose keypoints are held in memory.
     bfloat16: bool | None = None  # Train the detector in it; unset, only on an accelerator.

@@ -21,7 +21,7 @@ from kinet_jax.training.step import Diagnostics
 
 _CLIPS = 320
 _FRAMES_PER_CLIP = 4
-_BATCH = 16
+_PAIRS, _BATCH = 8, 32  # Of frames for the first stage, and collages for the second.
 _MAX_COLLAGES = 24_000
 # What a covered pixel costs, as a share of a changed pixel that nothing covers. It is low
 # because a thing that could have moved often has not.
@@ -78,7 +78,7 @@ def _learn_motion(run: Path, stage: Stage, network: Detector, clips: np.ndarray)
 
     def sample(rng: np.random.Generator) -> tuple:
         rows = []
-        for index in rng.choice(active, _BATCH // 2):
+        for index in rng.choice(active, _PAIRS):
             changed = changes[index]
             near = changed if rng.random() < 0.7 else np.ones_like(changed)
             centre = np.array(np.unravel_index(rng.choice(np.flatnonzero(near)), near.shape))
@@ -113,7 +113,7 @@ def _learn_collages(
     @functools.cache  # A stage that has finished before asks for no batch.
     def pool() -> collage.Collage:
         # A collage costs as much to make as to learn from, so each is used several times.
-        count = min(stage.steps * _BATCH // 5, _MAX_COLLAGES)
+        count = min(stage.steps * _BATCH // 4, _MAX_COLLAGES)
         return collage.make_collages(material, count, stage.seed)
 
     def sample(rng: np.random.Generator) -> tuple:
@@ -131,7 +131,7 @@ def train_detector(
     """Returns the detector's parameters, learned from the pool of `sample_clips`."""
     bfloat16 = jax.default_backend() != "cpu" if bfloat16 is None else bfloat16
     network = Detector(dtype=jnp.bfloat16 if bfloat16 else jnp.float32)
-    motion = dataclasses.replace(stage, name="motion", steps=stage.steps // 8)
+    motion = dataclasses.replace(stage, name="motion", steps=stage.steps // 5)
     params = _learn_motion(run, motion, network, clips)
     find = jax.jit(jax.vmap(lambda image: detector.detect(params, image)[..., 0] > 0))
     material = cutouts.harvest(clips, np.stack(list(threads.each(find, clips))))

@@ -20,7 +20,7 @@ from kinet_jax.training import calibrate
 from kinet_jax.training.config import TrainConfig
 from kinet_jax.training.train import train
 
-STEPS = {"detector_steps": 800, "dynamics_steps": 100, "decoder_steps": 2}
+STEPS = {"detector_steps": 400, "dynamics_steps": 100, "decoder_steps": 2}
 SMALL = TrainConfig(**STEPS)
 FLAGS = [f"--{name}={value}" for name, value in STEPS.items()]
 FEW_TRIALS = ["--trials=4", "--trial_pushes=6", "--test_episodes=4"]
