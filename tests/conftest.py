@@ -1,4 +1,3 @@
-import functools
 import os
 from pathlib import Path
 
@@ -45,11 +44,3 @@ def photograph():
         return np.asarray(render.render(SceneConfig(len(boxes)), looks, *arrays))[0]
 
     return picture
-
-
-@pytest.fixture(scope="session")
-def quick_jit():
-    """`jax.jit` for a large program that runs once: it skips most of the compiler's work."""
-    import jax
-
-    return functools.partial(jax.jit, compiler_options={"xla_backend_optimization_level": 0})

@@ -46,7 +46,7 @@ class Options:
     populations: tuple[int, ...] = (16, 64)  # Tried for each strategy.
     spreads: tuple[float, ...] = (0.3, 1.0, 3.0)  # Tried too, as multiples of the planner's.
     evaluations: int = 512  # The most candidates that any optimiser may price for a scene.
-    search_scenes: int = 48  # Scenes that score the optimisers; a third as many more tune evosax.
+    search_scenes: int = 192  # Scenes that score the optimisers; a sixth as many more tune evosax.
     rollouts: int = 256  # Sequences of ten pushes in a batch.
     train_steps: int = 800  # Updates of the detector, and of the interaction network.
     episodes: int = 600  # Of generation. The plain loop takes a tenth as many.
@@ -59,7 +59,7 @@ class Options:
     demo_before: float = 0.0  # Seconds that an earlier demo took here; the target is half of it.
 
     def __post_init__(self) -> None:
-        require_at_least(self, repeats=1, decisions=1, lewm_iterations=1, search_scenes=3)
+        require_at_least(self, repeats=1, decisions=1, lewm_iterations=1, search_scenes=6)
         require_at_least(self, rollouts=1, train_steps=100, episodes=10, scenes=1)
         require_at_least(self, memory_decisions=10, paper_episodes=10, scanned_trials=1)
         if not (self.strategies and self.populations and self.spreads):

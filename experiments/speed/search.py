@@ -91,7 +91,7 @@ def measure(options: Options) -> Iterator[Row]:
         yield Row(_RATIO, unit="times", most=0.5, note="It needs `pip install evosax`")
         return
     model, count = runs.load(options.run), options.search_scenes
-    everything = _scenes(model, count + count // 3)
+    everything = _scenes(model, count + count // 6)
     scored, tuning = everything[:count], everything[count:]
     tuned = [_tune(name, model, tuning, options) for name in options.strategies]
     curves = [_mean_cost(functools.partial(each.run, each.generations), scored) for each in tuned]

@@ -1,10 +1,12 @@
 """Measures each stage of a model on images and actions alone, and names the one at fault."""
 
+import functools
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from kinet_jax import threads
 from kinet_jax.data import motion
 from kinet_jax.data.store import Episode
 from kinet_jax.evaluation import jitted, metrics
@@ -45,10 +47,9 @@ def measure(model: Model, episodes: Iterable[Episode], actions: np.ndarray) -> d
     """
     rng = np.random.default_rng(0)
     figures = []
-    for episode in episodes:
-        watched = jitted.watch(model, episode)
+    for watched in threads.each(functools.partial(jitted.watch, model), episodes):
         if model.tool is None:
-            shuffled, tool = rng.choice(actions, len(episode.actions)), {}
+            shuffled, tool = rng.choice(actions, len(watched.pushes)), {}
         else:
             starts, ends = np.split(watched.pushes, 2, axis=1)
             shuffled = np.hstack([starts, starts + rng.permutation(ends - starts)])

@@ -10,6 +10,7 @@ from kinet_jax.model import geometry
 from kinet_jax.model.keypoints import Keypoints
 
 _COARSE_POINTS = 16
+_ROUNDING = 1 + 2e-6
 # In grains.
 _STATIONS = np.array([[-4], [-1.35], [1.35], [4]], np.float32)
 _STATION_WIDTH = 2.1
@@ -27,8 +28,9 @@ def touch(node: Keypoints, probe: jax.Array) -> Contact:
     local = geometry.seen_along(probe - node.position, heading)
     (x, y), (normal_x, normal_y) = node.outline.T, node.normals.T
     squared = (x - local[0]) ** 2 + (y - local[1]) ** 2
-    excess = (squared - geometry.least(jax.lax.stop_gradient(squared))) / node.grain**2
-    weights = jnp.maximum(1 - excess, 0) ** 2
+    # Far from a fine outline, rounding alone could otherwise leave no point with any weight.
+    nearest = _ROUNDING * geometry.least(jax.lax.stop_gradient(squared))
+    weights = jnp.maximum(1 - (squared - nearest) / node.grain**2, 0) ** 2
     sums = geometry.product(jnp.stack([x, y, normal_x, normal_y, jnp.ones_like(x)]), weights)
     place, normal = sums[:2] / sums[4], sums[2:4] / sums[4]
     return Contact(
@@ -73,7 +75,7 @@ def _squared_gaps(first: Keypoints, second: Keypoints) -> jax.Array:
 
 def meet(first: Keypoints, second: Keypoints) -> tuple[Contact, Contact]:
     """The nearest parts of two keypoints' outlines."""
-    start = _coarse(first)[:, geometry.index_of_least(_squared_gaps(first, second))]
+    start = _coarse(first)[:, jnp.argmin(_squared_gaps(first, second))]
     on_second = touch(second, jax.lax.stop_gradient(start))
     on_first = touch(first, on_second.place)
     return on_first, touch(second, on_first.place)
@@ -117,9 +119,10 @@ def clearance(keypoints: Keypoints, place: jax.Array) -> jax.Array:
     x, y = local[:, :1] - keypoints.outline[..., 0], local[:, 1:] - keypoints.outline[..., 1]
     squared = x**2 + y**2
     outside = x * keypoints.normals[..., 0] + y * keypoints.normals[..., 1] > 0
-    nearest = geometry.least(squared)
-    is_outside = geometry.least(jnp.where(outside, squared, jnp.inf)) <= nearest
-    distances = jnp.where(is_outside, 1, -1) * jnp.sqrt(nearest)
+    without, within = (
+        jnp.sqrt(geometry.least(jnp.where(side, squared, jnp.inf))) for side in (outside, ~outside)
+    )
+    distances = jnp.where(without <= within, without, -within)
     return jnp.where(keypoints.present, distances, jnp.inf).min()
 
 

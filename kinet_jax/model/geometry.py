@@ -10,17 +10,14 @@ def product(first: jax.Array, second: jax.Array) -> jax.Array:
 
 
 def least(values: jax.Array, axis: int = -1) -> jax.Array:
-    """The minimum along an axis. On a CPU, halving is several times faster than `min`."""
+    """The minimum along an axis. On a CPU, halving is several times faster than `min`.
+
+    Never test it for equality with the values: XLA may work them out twice, and round differently.
+    """
     while (size := values.shape[axis]) > 1:
         spans = (0, (size + 1) // 2), (size // 2, size)
         values = jnp.minimum(*(jax.lax.slice_in_dim(values, *span, axis=axis) for span in spans))
     return values.squeeze(axis)
-
-
-def index_of_least(values: jax.Array) -> jax.Array:
-    """`argmin` along the last axis, by way of `least`."""
-    size = values.shape[-1]
-    return least(jnp.where(values > least(values)[..., None], size - 1, jnp.arange(size)))
 
 
 def direction(angle: jax.Array) -> jax.Array:

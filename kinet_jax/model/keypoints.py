@@ -136,7 +136,7 @@ def _trace(footprint: jax.Array, offsets: jax.Array, cell: jax.Array) -> tuple[j
     x, y = points.T
 
     def farthest(gaps: jax.Array, _: None) -> tuple[jax.Array, jax.Array]:
-        index = geometry.index_of_least(-gaps)
+        index = jnp.argmax(gaps)
         return jnp.minimum(gaps, (x - x[index]) ** 2 + (y - y[index]) ** 2), index
 
     _, order = jax.lax.scan(farthest, 4 * (x**2 + y**2), length=OUTLINE_POINTS)

@@ -72,7 +72,7 @@ def detours(keypoints: Keypoints, target: Keypoints) -> jax.Array:
     now, wanted = _overlaps(keypoints), _overlaps(target)
     wanted -= jnp.maximum(wanted.min(axis=1, keepdims=True), 0)
     blocked = jnp.maximum(jnp.minimum(now, wanted), 0) * 2 * np.pi / _DIRECTIONS
-    start, end = (geometry.index_of_least(each)[:, None] for each in (now, wanted))
+    start, end = now.argmin(axis=1, keepdims=True), wanted.argmin(axis=1, keepdims=True)
     one_way = (jnp.arange(_DIRECTIONS) - end) % _DIRECTIONS <= (start - end) % _DIRECTIONS
     shorter = jnp.minimum(jnp.sum(blocked * one_way, axis=1), jnp.sum(blocked * ~one_way, axis=1))
     return shorter * target.present[interaction.node_pairs(len(target.present))].all(axis=1)

@@ -1,10 +1,13 @@
 """Trials in one jitted scan, against the loop on the host."""
 
+from unittest import mock
+
 import numpy as np
 import pytest
 
 from kinet_jax import KinetError, PlanConfig
-from kinet_jax.evaluation import scanned, trials
+from kinet_jax.evaluation import closed_loop, scanned, trials
+from kinet_jax.evaluation.config import EvaluateConfig
 from kinet_jax.sim.config import SceneConfig
 from kinet_jax.sim.streamed import open_tables
 from kinet_jax.sim.tables import Tables
@@ -31,6 +34,16 @@ def test_the_scan_follows_the_host_loop(shipped_run):
     assert np.all(np.diff(scan.distances_mm[0].mean(axis=-1)) < 0)
     scanned_mm, host_mm = (trials.summarise(each)["mean_mm"]["value"] for each in (scan, host))
     assert scanned_mm == pytest.approx(host_mm, abs=3)
+
+
+@pytest.mark.slow
+def test_evaluate_scans_on_an_accelerator(shipped_run, monkeypatch, tmp_path):
+    monkeypatch.setattr(closed_loop, "jax", mock.Mock(default_backend=lambda: "gpu"))
+    monkeypatch.setattr(scanned, "run_trials", scan := mock.Mock(wraps=scanned.run_trials))
+    config = EvaluateConfig(trials=2, trial_pushes=3, test_episodes=2)
+    planning = closed_loop.evaluate(shipped_run, config, tmp_path / "report.html")["planning"]
+    assert scan.call_count == 1
+    assert planning["kinet"]["mean_mm"]["value"] < planning["do_nothing"]["mean_mm"]["value"] - 20
 
 
 @pytest.mark.parametrize(

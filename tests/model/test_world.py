@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import kinet_jax
+from kinet_jax.compiling import hasty_jit
 from kinet_jax.evaluation import jitted
 from kinet_jax.model import geometry
 
@@ -68,14 +69,14 @@ def test_a_rollout_repeats_predict_and_samples_differ(model, row):
     assert spread[0] > 5e-5 > spread[2]
 
 
-def test_a_longer_push_has_a_gradient_that_moves_things_further(model, row, quick_jit):
-    slope = quick_jit(jax.grad(lambda push: kinet_jax.predict(model, row, push).position[0, 0]))(
+def test_a_longer_push_has_a_gradient_that_moves_things_further(model, row):
+    slope = hasty_jit(jax.grad(lambda push: kinet_jax.predict(model, row, push).position[0, 0]))(
         PUSH
     )
     assert slope[2] == pytest.approx(1, abs=0.3)
 
 
-def test_the_dynamics_loss_reaches_the_network_and_not_the_keypoints(model, row, quick_jit):
+def test_the_dynamics_loss_reaches_the_network_and_not_the_keypoints(model, row):
     step = jax.jit(kinet_jax.observe)(model, row, PUSH, row)
     batch = jax.tree.map(lambda field: jnp.stack([field] * 4), step)
 
@@ -83,7 +84,7 @@ def test_the_dynamics_loss_reaches_the_network_and_not_the_keypoints(model, row,
         moved = batch._replace(nodes=batch.nodes._replace(position=position))
         return kinet_jax.dynamics_loss(model.replace(params=params), moved, jax.random.key(0))[0]
 
-    weights, positions = quick_jit(jax.grad(loss, (0, 1)))(model.params, batch.nodes.position)
+    weights, positions = hasty_jit(jax.grad(loss, (0, 1)))(model.params, batch.nodes.position)
     reached = {name for name, part in weights.items() if any(map(np.any, jax.tree.leaves(part)))}
     assert reached == {"interaction", "posterior"} and not positions.any()
 

@@ -7,19 +7,27 @@ import numpy as np
 import pytest
 
 from kinet_jax import KinetError, PlanConfig, Planner
+from kinet_jax.compiling import hasty_jit
 from kinet_jax.planning.batched import plan_batch
 from kinet_jax.planning.progress import DONE, MOVING
 from kinet_jax.sim.config import SceneConfig
 from kinet_jax.sim.tables import Tables
 
 
-@pytest.mark.parametrize("chunk", [None, pytest.param(3, marks=pytest.mark.slow)])
-def test_each_scene_gets_its_own_plan_and_memory(shipped_run, quick_jit, chunk):
+@pytest.mark.parametrize(
+    "decide",
+    [
+        plan_batch,
+        pytest.param(hasty_jit(plan_batch), marks=pytest.mark.slow),
+        pytest.param(hasty_jit(functools.partial(plan_batch, chunk=3)), marks=pytest.mark.slow),
+    ],
+    ids=["threads", "traced", "vmapped"],
+)
+def test_each_scene_gets_its_own_plan_and_memory(shipped_run, decide):
     tables = Tables(SceneConfig(), range(4), stream=9)
     images, goals = tables.images(), tables.goal_images().copy()
     goals[2] = images[2]
     keys = jax.vmap(lambda seed: jax.random.fold_in(jax.random.key(seed), 1))(np.arange(4))
-    decide = quick_jit(functools.partial(plan_batch, chunk=chunk))
     plans = decide(shipped_run.model, images, goals, keys)
     assert plans.status.tolist() == [MOVING, MOVING, DONE, MOVING]
     for scene in range(4):

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from kinet_jax import KinetError, PlanConfig, Planner, plan
+from kinet_jax.compiling import hasty_jit
 from kinet_jax.evaluation import metrics, trials
 from kinet_jax.model.keypoints import OUTLINE_POINTS, Keypoints
 from kinet_jax.planning import costs, planner
@@ -118,10 +119,10 @@ def test_a_large_move_of_the_camera_is_named(shipped_run):
     assert shell.act(room // 4 * 3, room).action.shape == (4,)
 
 
-def test_plan_maps_over_scenes_with_a_longer_horizon_and_no_host_call(model, quick_jit):
+def test_plan_maps_over_scenes_with_a_longer_horizon_and_no_host_call(model):
     tables = Tables(SceneConfig(), range(2), stream=9)
     config = PlanConfig(horizon=2)
-    batched = quick_jit(jax.vmap(lambda *inputs: plan(model, *inputs, config)))
+    batched = hasty_jit(jax.vmap(lambda *inputs: plan(model, *inputs, config)))
     inputs = tables.images(), tables.goal_images(), jax.random.split(jax.random.key(0))
     lowered = batched.lower(*inputs)
     plans = lowered.compile()(*inputs)

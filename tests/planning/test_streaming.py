@@ -5,6 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
+from kinet_jax.compiling import hasty_jit
 from kinet_jax.model import geometry, tool, world
 from kinet_jax.model.keypoints import OUTLINE_POINTS, Keypoints
 from kinet_jax.planning import routes, steering, triage
@@ -56,13 +57,13 @@ def test_steering_turns_a_corner_and_stops_at_the_end(homing, response):
     assert np.allclose(places[-5:], end, atol=0.5)
 
 
-def test_skipping_the_edges_of_lone_pushes_changes_no_prediction(model, quick_jit):
+def test_skipping_the_edges_of_lone_pushes_changes_no_prediction(model):
     things = discs([0, 0], [0.07, 0], [-0.1, 0.2], radius=0.03)
     headings = geometry.direction(np.linspace(0, 2 * np.pi, 40))
     pushes = jnp.hstack([-0.04 * headings, 0.005 * headings])
 
     def positions(predict):
-        return quick_jit(jax.vmap(lambda push: predict(model, things, push).position))(pushes)
+        return hasty_jit(jax.vmap(lambda push: predict(model, things, push).position))(pushes)
 
     exact = positions(world.predict)
     assert np.sum(geometry.length(exact[:, 1] - things.position[1]) > 1e-3) > 3

@@ -82,12 +82,22 @@ def on_devices(folder):
     }
 
 
-def on_processes(folder):
+def _keep_to_loopback():
     # Left alone, Gloo listens on whatever address the host's name has.
     gloo = jax._src.lib._jax
     gloo.make_gloo_tcp_collectives = functools.partial(
         gloo.make_gloo_tcp_collectives, hostname="127.0.0.1"
     )
+
+
+def whole_training(folder):
+    _keep_to_loopback()
+    steps = "--detector_steps=400", "--dynamics_steps=100", "--decoder_steps=2"
+    main(["train", f"--data={folder / 'data'}", f"--out={folder / 'run'}", *steps])
+
+
+def on_processes(folder):
+    _keep_to_loopback()
     written, replace = [], Path.replace
 
     def record(partial, path):
@@ -97,7 +107,8 @@ def on_processes(folder):
     with mock.patch.object(Path, "replace", record):
         main([*GENERATE, f"--out={folder / 'data'}"])
         with runs.writing(folder / "run", {"seed": 0}):
-            weights = train(folder / "run")[0]
+            train(folder / "run")
+            weights = train(folder / "run", most=0)[0]  # From the checkpoint.
     errors = []
     try:
         with runs.writing(folder / "run", {"seed": 1}):

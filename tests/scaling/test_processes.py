@@ -7,6 +7,7 @@ import jax
 import numpy as np
 import pytest
 
+from kinet_jax import runs
 from kinet_jax.cli import cluster
 from kinet_jax.cli.flags import UsageError
 from kinet_jax.cli.main import main
@@ -66,6 +67,14 @@ def test_a_mistake_in_either_stops_both(two):
 
 def test_each_maps_its_own_scenes(two):
     assert [each["mapped"][-1] for each in two[0]] == [1, 0.625]
+
+
+@pytest.mark.slow
+def test_a_whole_training_runs_on_both(tmp_path):
+    main(["generate", "--episodes=20", f"--out={tmp_path / 'data'}"])
+    job.launch(job.whole_training, tmp_path, count=2, local_devices=1)
+    validation = runs.open_run(tmp_path / "run").validation
+    assert validation["error"] < 0.5 * validation["nothing_moves"]
 
 
 def test_a_cluster_is_looked_for_only_on_request(mock_jax, monkeypatch):

@@ -7,10 +7,11 @@ import time
 import jax
 import jax.numpy as jnp
 import numpy as np
+import optax
 import pytest
 
 from kinet_jax import KinetError
-from kinet_jax.training import log, loop
+from kinet_jax.training import checkpoints, log, loop
 
 STAGE = loop.Stage("line", 300, 0.1, 0)
 START = {"slope": jnp.zeros(2)}
@@ -60,6 +61,28 @@ def test_a_broken_stage_resumes_from_its_last_good_checkpoint(tmp_path, spoil, e
     assert rest.count == 200
     np.testing.assert_array_equal(resumed["slope"], unbroken["slope"])
     assert list(tmp_path.glob("logs/line/events.*"))
+
+
+def test_a_batch_in_parts_teaches_what_the_whole_does(tmp_path):
+    def keyless(params, batch, key):
+        return jnp.mean((jnp.tanh(batch @ params["slope"]) - batch[:, 0]) ** 2), {}
+
+    stage = loop.Stage("line", 40, 0.1, 0)
+    whole, parts = (
+        loop.fit(tmp_path / str(separable), stage, keyless, START, Batches(), separable)["slope"]
+        for separable in (False, True)
+    )
+    assert whole[0] > 0.5 and parts == pytest.approx(whole, abs=1e-5)
+
+
+def test_a_checkpoint_with_adams_moments_resumes(tmp_path):
+    params = {"slope": np.float32([1.9, -0.9])}
+    adam = optax.flatten(optax.chain(optax.clip_by_global_norm(1.0), optax.adam(lambda step: 1)))
+    with checkpoints.opened(tmp_path, STAGE.name) as saved:
+        saved.store.save(250, jax.device_get({"params": params, "moments": adam.init(params)}))
+    rest = Batches()
+    assert loop.fit(tmp_path, STAGE, loss, START, rest)["slope"] == pytest.approx([2, -1], abs=0.01)
+    assert rest.count == 50
 
 
 def test_a_damaged_checkpoint_is_named(tmp_path):

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from kinet_jax import KinetError, Planner, Scene, plan, runs, see
+from kinet_jax.compiling import hasty_jit
 from kinet_jax.data import store
 from kinet_jax.evaluation import jitted, metrics, offline
 from kinet_jax.evaluation.config import EvaluateConfig
@@ -106,10 +107,10 @@ def test_a_tool_that_is_not_seen_is_not_moved(trained):
     assert step.status == "stuck" and np.allclose(step.action, 0, atol=1e-3)
 
 
-def test_one_picture_tells_the_tool_from_the_thing(trained, quick_jit):
+def test_one_picture_tells_the_tool_from_the_thing(trained):
     table = StreamedTables(SCENE, [0], stream=9, action="delta")
     image = table.images()[0]
-    scene = quick_jit(see)(trained.model, Scene.empty(trained.model), image)
+    scene = hasty_jit(see)(trained.model, Scene.empty(trained.model), image)
     assert scene.driven.sum() == 1 and scene.things.present.sum() == 1
     to_thing = scene.things.position[scene.things.present.argmax()] - scene.drive.place
     true = (table.poses[0, 0, :2] - table.rods[0]) @ FRAME
