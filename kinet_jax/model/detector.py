@@ -1,5 +1,6 @@
 """The keypoint detector: a small U-Net that finds movable things, and the seams between them."""
 
+from collections.abc import Callable
 from typing import Any
 
 import flax.linen as nn
@@ -80,7 +81,7 @@ class Detector(nn.Module):
     """
 
     width: int = 24
-    dtype: Any = jnp.float32  # Of the hidden layers' arithmetic; weights and logits are float32.
+    dtype: Any = jnp.float32  # Of the hidden layers' products; all else is float32.
 
     @nn.compact
     def __call__(self, image: jax.Array) -> jax.Array:
@@ -89,13 +90,21 @@ class Detector(nn.Module):
         image = jnp.pad(image, margins, mode="edge")
         inputs = _cues(image)
 
+        # A layer's own `dtype` would also sum its bias's gradient in bfloat16, and lose most of it.
+        def rounded(product: Callable[..., jax.Array]) -> Callable[..., jax.Array]:
+            return lambda first, second, *more, **named: product(
+                first.astype(self.dtype), second.astype(self.dtype), *more, **named
+            ).astype(first.dtype)
+
         def conv(features: jax.Array, channels: int, size: int = 3, stride: int = 1) -> jax.Array:
-            start = nn.initializers.he_normal()
-            layer = nn.Conv(channels, (size, size), stride, kernel_init=start, dtype=self.dtype)
+            start, product = nn.initializers.he_normal(), rounded(jax.lax.conv_general_dilated)
+            layer = nn.Conv(
+                channels, (size, size), stride, kernel_init=start, conv_general_dilated=product
+            )
             return nn.relu(layer(features))
 
         def dense(features: jax.Array, channels: int) -> jax.Array:
-            return nn.Dense(channels, dtype=self.dtype)(features)
+            return nn.Dense(channels, dot_general=rounded(jax.lax.dot_general))(features)
 
         half = conv(inputs, self.width * 4 // 3, 4, 2)
         half = conv(half, self.width)

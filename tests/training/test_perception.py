@@ -28,7 +28,7 @@ def test_the_loss_is_the_weighted_cross_entropy(batch, model):
     images, targets, known, tables, _ = batch
     network, params = detector.Detector(), model.params["detector"]
     logits = hasty_jit(network.apply)(params, jax.vmap(detector.normalise)(images, tables))
-    errors = known[..., None] * optax.sigmoid_binary_cross_entropy(logits, targets / 255)
+    errors = known[..., None] * np.array(optax.sigmoid_binary_cross_entropy(logits, targets / 255))
     _, parts = hasty_jit(functools.partial(perception.collage_loss, network))(params, batch, None)
     assert parts["coverage"] == pytest.approx(errors[..., 0].mean(), rel=1e-3)
     seam = np.mean(errors[..., 1] * (1 + targets[..., 1] / 255))
