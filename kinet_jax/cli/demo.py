@@ -22,12 +22,17 @@ class Options:
 
 
 def run(options: Options) -> None:
-    from kinet_jax.evaluation import report
+    from kinet_jax import threads
+    from kinet_jax.evaluation import closed_loop, report
     from kinet_jax.sim.generate import generate
     from kinet_jax.training.train import train
 
     path = options.out / "report.html"
     report.check_destination(path)
     data = generate(options.out / "data", options.generate)
-    trained = train(data, options.out / "run", options.train)
+
+    def rehearse() -> None:
+        threads.beside(lambda: closed_loop.rehearse(data, options.train.model, options.evaluate))
+
+    trained = train(data, options.out / "run", options.train, before_dynamics=rehearse)
     evaluate.run(evaluate.Options(trained.folder, report=path, config=options.evaluate))

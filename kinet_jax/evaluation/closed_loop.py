@@ -10,7 +10,7 @@ import numpy as np
 from tqdm import tqdm
 
 from kinet_jax import threads
-from kinet_jax.data.store import ActionKind
+from kinet_jax.data.store import ActionKind, Dataset
 from kinet_jax.errors import KinetError
 from kinet_jax.evaluation import (
     drawing,
@@ -26,7 +26,9 @@ from kinet_jax.evaluation.config import EvaluateConfig
 from kinet_jax.evaluation.report import Picture, Section
 from kinet_jax.evaluation.sections import figure, percentage
 from kinet_jax.evaluation.trial_sections import label
-from kinet_jax.runs import Run
+from kinet_jax.model.config import ModelConfig
+from kinet_jax.planning.planner import Planner
+from kinet_jax.runs import Run, open_run
 from kinet_jax.sim.config import GenerateConfig, SceneConfig
 from kinet_jax.sim.generate import generate
 from kinet_jax.sim.streamed import StreamedTables, open_tables
@@ -106,6 +108,19 @@ def evaluate(
     parts.append(trial_sections.settings(config, results["scene"] | room))
     report.write(report_path, f"KINet in the simulator: {run.folder}", parts)
     return results
+
+
+def rehearse(data: Dataset, model: ModelConfig, config: EvaluateConfig) -> None:
+    """Compiles what `evaluate` will need for a model that is still in training.
+
+    A shipped model stands in for it, so this does nothing unless the two are shaped alike.
+    """
+    run = open_run("pretrained:top")
+    alike = data.recipe["generate"]["scene"] == run.data_recipe["generate"]["scene"]
+    if alike and data.action_kind == "push" and model == run.model.config:
+        episode = data.episode(0)
+        Planner(run, config.plan).act(episode.images[0], episode.images[-1])
+        prediction.foresee(run.model, episode, data.truth(0), jax.random.key(0))
 
 
 def _predict(

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+from collections.abc import Callable
 from pathlib import Path
 
 import jax
@@ -24,8 +25,16 @@ _VALIDATION_PUSHES = 512
 _USEFUL = 0.8
 
 
-def train(data: Dataset, out: str | Path, config: TrainConfig = TrainConfig()) -> runs.Run:
-    """Trains on images and actions, resuming if `out` holds the same run unfinished."""
+def train(
+    data: Dataset,
+    out: str | Path,
+    config: TrainConfig = TrainConfig(),
+    before_dynamics: Callable[[], object] = lambda: None,
+) -> runs.Run:
+    """Trains on images and actions, resuming if `out` holds the same run unfinished.
+
+    From the call of `before_dynamics` on, training leaves all cores but one mostly idle.
+    """
     if data.action_kind != "push" and (size := data.actions(0).shape[1]) != 2:
         raise KinetError(
             f"{data.folder} holds {data.action_kind} actions of {size} columns; import again with "
@@ -42,12 +51,14 @@ def train(data: Dataset, out: str | Path, config: TrainConfig = TrainConfig()) -
         out, {"data": data.fingerprint, "train": dataclasses.asdict(config)}
     ) as manifest:
         if not manifest["complete"]:
-            model = _learn(data, out, config)
+            model = _learn(data, out, config, before_dynamics)
             runs.finish(out, manifest, model, data, _validate(model, data))
     return runs.open_run(out)
 
 
-def _learn(data: Dataset, out: Path, config: TrainConfig) -> Model:
+def _learn(
+    data: Dataset, out: Path, config: TrainConfig, before_dynamics: Callable[[], object]
+) -> Model:
     def stage(name: str, steps: int) -> Stage:
         return Stage(name, steps, config.learning_rate, config.seed)
 
@@ -66,6 +77,7 @@ def _learn(data: Dataset, out: Path, config: TrainConfig) -> Model:
     pool = _gather(model, data, data.training_order(config.seed), config.max_pushes)
     if model.tool is None:
         model = model.replace(bounds=dynamics.action_bounds(model, pool, data.preprocessing.shape))
+    before_dynamics()
     examples = threads.beside(functools.partial(decoding.examples, model, clips))
     model = dynamics.train_dynamics(
         out, stage("dynamics", config.dynamics_steps), model, pool, config.contrastive_weight
