@@ -19,7 +19,7 @@ from kinet_jax.data.store import Dataset
 from kinet_jax.sim.camera import place_camera
 from kinet_jax.sim.config import GenerateConfig, SceneConfig
 from kinet_jax.sim.generate import generate
-from kinet_jax.training import dynamics
+from kinet_jax.training import dynamics, transitions
 from kinet_jax.training.config import TrainConfig
 from kinet_jax.training.loop import Stage
 from kinet_jax.training.train import train
@@ -103,7 +103,7 @@ def _keypoint_pool(options: Options) -> Job:
         dataset = Dataset(source.folder)
         episodes = dataset.training_order(options.train.seed)
         model = runs.load(run.folder)
-        pool = dynamics.gather(model, dataset, episodes, options.train.max_pushes)
+        pool = transitions.gather(model, dataset, episodes, options.train.max_pushes)
         jobs.save(folder, pool)
         return {"pushes": len(pool.push)}
 

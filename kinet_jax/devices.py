@@ -1,5 +1,6 @@
 """Splits work over devices: a training batch over all of them, scenes over this process's."""
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -34,11 +35,16 @@ def whole(tree: Any) -> Any:
     return _constrain(tree, _WHOLE)
 
 
+def map_chunks(function: Callable[..., Any], rows: tuple, chunk: int) -> Any:
+    """Stacks `function(*row)` over the first axis of `rows`; a chunk of 1 runs single calls."""
+    return jax.lax.map(lambda row: function(*row), rows, batch_size=None if chunk == 1 else chunk)
+
+
 def map_scenes(function: Callable[..., Any], shared: Any, scenes: tuple, chunk: int) -> Any:
     """Under `jit`, stacks `function(shared, *scene)` over the first axis of `scenes`.
 
     Each of this process's devices takes a share, `chunk` scenes at a time at most, so working
-    memory does not grow with their number. A chunk of 1 runs scenes as single calls would.
+    memory does not grow with their number.
     """
     count, devices = len(jax.tree.leaves(scenes)[0]), jax.local_devices()
     share = -(-count // len(devices))
@@ -46,8 +52,7 @@ def map_scenes(function: Callable[..., Any], shared: Any, scenes: tuple, chunk: 
     chunk = -(-share // rounds)
 
     def on_device(shared: Any, scenes: tuple) -> Any:
-        together = None if chunk == 1 else chunk
-        return jax.lax.map(lambda scene: function(shared, *scene), scenes, batch_size=together)
+        return map_chunks(functools.partial(function, shared), scenes, chunk)
 
     mapped = on_device
     if len(devices) > 1:

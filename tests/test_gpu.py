@@ -12,7 +12,7 @@ import kinet_jax
 from kinet_jax.evaluation import metrics, scanned, trials
 from kinet_jax.sim.config import SceneConfig
 from kinet_jax.sim.tables import Tables
-from kinet_jax.training import dynamics
+from kinet_jax.training import transitions
 
 pytestmark = pytest.mark.gpu
 
@@ -51,7 +51,7 @@ def test_encode_and_predict_agree(model, tables):
 
 def test_a_train_step_agrees(model, unseen_data):
     start = {name: model.params[name] for name in ("interaction", "posterior")}
-    optimiser, batch = optax.sgd(1.0), dynamics.gather(model, unseen_data, [0, 1], 60)
+    optimiser, batch = optax.sgd(1.0), transitions.gather(model, unseen_data, [0, 1], 60)
 
     def loss(params, batch, key):
         return kinet_jax.dynamics_loss(model.replace(params=params), batch, key)

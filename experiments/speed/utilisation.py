@@ -21,7 +21,7 @@ from kinet_jax.model.keypoints import Keypoints
 from kinet_jax.model.world import Model
 from kinet_jax.sim.config import GenerateConfig
 from kinet_jax.sim.generate import generate
-from kinet_jax.training import dynamics, loop, perception
+from kinet_jax.training import dynamics, loop, perception, transitions
 from kinet_jax.training.config import TrainConfig
 from kinet_jax.training.log import Log, Pace
 from kinet_jax.training.step import LossFn, State, differentiate
@@ -95,7 +95,7 @@ def _train(model: Model, steps: int) -> dict[str, tuple[float, list[Pace]]]:
         perception.train_detector(
             run, stage("detector"), perception.sample_clips(data, config.seed)
         )
-        pool = dynamics.gather(model, data, range(len(data)), config.max_pushes)
+        pool = transitions.gather(model, data, range(len(data)), config.max_pushes)
         dynamics.train_dynamics(run, stage("dynamics"), model, pool, config.contrastive_weight)
     return {name: (flops.count(*calls[name]), paces[name]) for name in ("detector", "dynamics")}
 

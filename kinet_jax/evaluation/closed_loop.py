@@ -18,6 +18,7 @@ from kinet_jax.evaluation import (
     pictures,
     prediction,
     report,
+    scanned,
     sections,
     trial_sections,
     trials,
@@ -72,11 +73,8 @@ def evaluate(
 
     def outcome(name: str) -> trials.Trials:
         worlds = tables()
-        if name == "kinet" and jax.default_backend() != "cpu":
-            from kinet_jax.evaluation import scanned  # Its MJX is slow to import.
-
-            if scanned.can_scan(run, worlds):
-                return scanned.run_trials(run, worlds, config.plan, budget, config.seed)
+        if name == "kinet" and jax.default_backend() != "cpu" and scanned.can_scan(run, worlds):
+            return scanned.run_trials(run, worlds, config.plan, budget, config.seed)
         return trials.run_trials(worlds, policies[name], budget, label(name))
 
     predicted = None

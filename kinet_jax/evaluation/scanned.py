@@ -19,6 +19,7 @@ from kinet_jax.runs import Run
 from kinet_jax.sim import render
 from kinet_jax.sim.config import SceneConfig
 from kinet_jax.sim.look import Look
+from kinet_jax.sim.physics_c import CPhysics
 from kinet_jax.sim.tables import Tables
 
 # Physics is many small steps in a row, so it takes many tables to fill a device.
@@ -43,16 +44,18 @@ def run_trials(
     pushes: int,
     seed: int = 0,
     chunk: int | None = None,
+    mjx: bool = False,
 ) -> Trials:
-    """`trials.run_trials` with `PlannerPolicy(run, config, seed)`, in MJX; `tables` stay as given.
+    """`trials.run_trials` with `PlannerPolicy(run, config, seed)`; `tables` stay as given.
 
     The tables are split over this process's devices, and each takes `chunk` of them at a time.
+    The scan calls the C physics on the host. With `mjx` it stays on the device, which is slower.
     """
     if not can_scan(run, tables):
         raise KinetError("scanned trials need pushes, the plain look and the run's size of image")
     seeds = planner_seeds(seed, len(tables.poses))
     scenes = tables.looks, tables.boxes, tables.poses, tables.goal_poses, seeds
-    settings = tables.config, config, pushes, chunk or devices.chunk_size(_CHUNK)
+    settings = tables.config, config, pushes, chunk or devices.chunk_size(_CHUNK), mjx
     poses, actions, statuses = jax.device_get(_trials(run.model, scenes, *settings))
     return Trials(
         tables.boxes,
@@ -63,12 +66,39 @@ def run_trials(
     )
 
 
-@functools.partial(jax.jit, static_argnums=(2, 3, 4, 5))
+def _push_in_mjx(boxes: jax.Array, poses: jax.Array, push: jax.Array) -> jax.Array:
+    from kinet_jax.sim import physics_mjx  # Slow to import.
+
+    return physics_mjx.push(boxes[None], poses[None], push[None])[0]
+
+
+def _push_on_host(boxes: jax.Array, poses: jax.Array, push: jax.Array) -> jax.Array:
+    """One table's poses [N, 3] after a push. Under `vmap`, one call pushes on all the tables."""
+
+    def run(*tables: jax.Array) -> np.ndarray:
+        all_boxes, before, pushes = (
+            np.asarray(field, float).reshape(-1, *one.shape)
+            for field, one in zip(tables, (boxes, poses, push), strict=True)
+        )
+        after = CPhysics(all_boxes).push(before, pushes)
+        return after.reshape(tables[1].shape).astype(poses.dtype)
+
+    result = jax.ShapeDtypeStruct(poses.shape, poses.dtype)
+    return jax.pure_callback(run, result, boxes, poses, push, vmap_method="broadcast_all")
+
+
+@functools.partial(jax.jit, static_argnums=(2, 3, 4, 5, 6))
 def _trials(
-    model: Model, scenes: tuple, scene: SceneConfig, config: PlanConfig, pushes: int, chunk: int
+    model: Model,
+    scenes: tuple,
+    scene: SceneConfig,
+    config: PlanConfig,
+    pushes: int,
+    chunk: int,
+    mjx: bool,
 ) -> tuple[jax.Array, jax.Array, jax.Array]:
     """Poses [B, T + 1, N, 3], actions [B, T, 4] and statuses [B, T]."""
-    from kinet_jax.sim import physics_mjx  # Slow to import, and of no use on a CPU.
+    push = _push_in_mjx if mjx else _push_on_host
 
     def trial(
         model: Model,
@@ -88,7 +118,7 @@ def _trials(
             # A table that has stopped stays stopped, and a push of no length moves nothing.
             status = jnp.where(status == progress.MOVING, plan.status, status)
             action = jnp.where(status == progress.MOVING, plan.action, 0)
-            poses = physics_mjx.push(boxes[None], poses[None], action[None])[0]
+            poses = push(boxes, poses, action)
             return (poses, plan.memory, status), (poses, action, status)
 
         first = start, Memory.fresh(model.config.num_keypoints), jnp.int32(progress.MOVING)

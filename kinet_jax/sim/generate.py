@@ -14,7 +14,8 @@ from kinet_jax.data.preprocessing import Preprocessing
 from kinet_jax.sim.config import GenerateConfig
 from kinet_jax.sim.streamed import open_tables
 
-_BATCH_BYTES = 128 * 2**20  # Of frames.
+# Of frames. Python's cost is the same for a batch of any size, so more cores need larger ones.
+_BATCH_BYTES = 64 * 2**20 * min(max(threads.cores(), 2), 16)
 _BATCHES_AT_ONCE = 2  # While one runs Python, the other has work for the remaining cores.
 
 

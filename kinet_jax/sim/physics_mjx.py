@@ -7,7 +7,6 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 
 from kinet_jax.sim import mechanics, strokes
 
@@ -23,18 +22,6 @@ def push(boxes: jax.Array, poses: jax.Array, pushes: jax.Array) -> jax.Array:
     with jax.default_matmul_precision("highest"):
         after = jax.vmap(_run)(mechanics.shape_fields(boxes), poses, stroke)
     return mechanics.keep_untouched(poses, jnp.where(stroke.reachable[..., None], after, poses))
-
-
-class MjxPhysics:
-    """`push` behind the interface of `CPhysics`."""
-
-    def __init__(self, boxes: np.ndarray):
-        self._boxes = jnp.asarray(boxes)
-
-    def push(self, poses: np.ndarray, pushes: np.ndarray) -> np.ndarray:
-        """The poses [B, N, 3] after pushes [B, 4]."""
-        after = np.asarray(push(self._boxes, poses, pushes), np.float64)
-        return mechanics.keep_untouched(poses, after)  # Not even rounded to float32.
 
 
 @functools.cache

@@ -10,6 +10,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from kinet_jax import devices
 from kinet_jax.sim import geometry, raster
 from kinet_jax.sim.camera import Camera, place_camera
 from kinet_jax.sim.config import SceneConfig
@@ -25,10 +26,8 @@ _INSET = 2e-4  # More than the depth to which touching objects overlap.
 def render(config: SceneConfig, looks: Look, boxes: jax.Array, poses: jax.Array) -> jax.Array:
     """Frames, uint8 [B, H, W, 3], of B stacked looks, boxes [B, N, 2, 4] and poses [B, N, 3]."""
     # On a CPU, a frame at a time stays in the cache and is drawn in place.
-    together = None if jax.default_backend() == "cpu" else len(poses)
-    return jax.lax.map(
-        lambda table: render_frame(config, *table), (looks, boxes, poses), batch_size=together
-    )
+    draw = functools.partial(render_frame, config)
+    return devices.map_chunks(draw, (looks, boxes, poses), devices.chunk_size(len(poses)))
 
 
 def render_frame(config: SceneConfig, look: Look, boxes: jax.Array, poses: jax.Array) -> jax.Array:

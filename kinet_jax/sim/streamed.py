@@ -1,7 +1,7 @@
 """Tables whose rod never lifts: it stays in view, and follows a command ten times a second."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
@@ -10,7 +10,6 @@ from kinet_jax.data.store import ActionKind
 from kinet_jax.errors import KinetError
 from kinet_jax.sim import geometry, holder, play
 from kinet_jax.sim.config import SceneConfig
-from kinet_jax.sim.physics_c import CPhysics
 from kinet_jax.sim.tables import Tables
 
 REACH = 0.27  # Metres from either axis; the holder is then just inside the picture.
@@ -68,7 +67,7 @@ class StreamedTables(Tables):
         speed = SERVO_GAIN * np.linalg.norm(lead, axis=-1, keepdims=True)
         lead *= TOP_SPEED / np.maximum(speed, TOP_SPEED)
         self._set_points, rods = self.rods + lead, self.rods + SERVO_GAIN * lead
-        self.poses = self._push(self.poses, np.concatenate([self.rods, rods], -1))
+        self.poses = self._push(self.poses, np.concatenate([self.rods, rods], -1), lifts=False)
         self.rods = rods
 
     def idle_actions(self) -> np.ndarray:
@@ -86,10 +85,6 @@ class StreamedTables(Tables):
 
     def _towards(self, places: np.ndarray) -> np.ndarray:
         return places - self._set_points if self.action == "delta" else places
-
-    def _physics(self) -> Callable[[np.ndarray, np.ndarray], np.ndarray]:
-        # Most steps touch nothing, which only the C back end can skip.
-        return functools.partial(CPhysics(self.boxes).push, lifts=False)
 
     def _photograph(self, poses: np.ndarray, rods: np.ndarray) -> np.ndarray:
         return self._sense(holder.draw(self.config, self.looks, self._draw(poses), rods))

@@ -1,6 +1,6 @@
 """Many tables of objects that can be pushed and photographed together."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Literal
 
 import jax
@@ -35,7 +35,7 @@ class Tables:
         self.boxes = np.stack([scene.boxes for scene in scenes])  # [B, N, 2, 4]
         self.poses = np.stack([scene.start_poses for scene in scenes])  # [B, N, 3]
         self.goal_poses = np.stack([scene.goal_poses for scene in scenes])  # [B, N, 3]
-        self._push = self._physics()
+        self._push = CPhysics(self.boxes).push
 
         if config.look == "realistic":
             # Generators of their own keep the pushes the same under either look.
@@ -80,13 +80,6 @@ class Tables:
         if not np.isfinite(actions).all():
             raise KinetError(f"a {kind} has a coordinate that is not finite")
         return actions
-
-    def _physics(self) -> Callable[[np.ndarray, np.ndarray], np.ndarray]:
-        if jax.default_backend() == "cpu":
-            return CPhysics(self.boxes).push
-        from kinet_jax.sim.physics_mjx import MjxPhysics  # Slow to import, and of no use on a CPU.
-
-        return MjxPhysics(self.boxes).push
 
     def _draw(self, poses: np.ndarray) -> jax.Array:
         return render.render(self.config, self.looks, self.boxes, poses)

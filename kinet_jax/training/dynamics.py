@@ -1,72 +1,21 @@
 """Trains the interaction network on the keypoints of consecutive frames."""
 
-import itertools
-from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from tqdm import tqdm
 
-from kinet_jax import threads
-from kinet_jax.compiling import hasty_jit, quick_jit
-from kinet_jax.data.store import Dataset
+from kinet_jax.compiling import hasty_jit
 from kinet_jax.errors import KinetError
-from kinet_jax.model import contacts, interaction, losses, world
-from kinet_jax.model.grouping import Gallery
+from kinet_jax.model import contacts, interaction, losses
 from kinet_jax.model.keypoints import Keypoints
 from kinet_jax.model.losses import Transition
-from kinet_jax.model.tracking import Past
 from kinet_jax.model.world import ActionBounds, Model
 from kinet_jax.training.loop import Stage, fit
 
 BATCH = 64
-
-
-@quick_jit
-def _step(
-    model: Model, gallery: Gallery, before: Keypoints, push: jax.Array, image: jax.Array
-) -> tuple[Gallery, Keypoints, Transition]:
-    view = world.look(model, image)
-    after = world.encode(model, view, Past(gallery))
-    return world.note(gallery, view), after, losses.observe(model, before, push, after)
-
-
-def pooled(steps: Iterable[Transition], most: int) -> Transition:
-    """Stacks up to `most` transitions in place, so that they are never held twice."""
-    pool: Any = None
-    for index, step in enumerate(steps):
-        if index == most:
-            break
-        if pool is None:
-            pool = jax.tree.map(lambda x: np.empty((most, *x.shape), x.dtype), step)
-        for field, value in zip(jax.tree.leaves(pool), jax.tree.leaves(step), strict=True):
-            field[index] = value
-    if pool is None:
-        raise KinetError("the tool comes near no keypoint, so there is nothing to learn")
-    return jax.tree.map(lambda field: field[: min(index + 1, most)], pool)
-
-
-def gather(model: Model, data: Dataset, episodes: Sequence[int], most: int) -> Transition:
-    """Up to `most` transitions of the episodes, which are read a few at a time."""
-    total = min(most, sum(data.lengths[index] for index in episodes))
-    # Without the other weights, every stage of training shares one compilation.
-    model = jax.device_put(model.replace(params={"detector": model.params["detector"]}))
-    nothing = Keypoints.absent(model.config.num_keypoints)
-
-    def watch(index: int) -> list[Transition]:
-        images, actions = data.episode(index)
-        gallery, state, _ = _step(model, Gallery.empty(), nothing, actions[0], images[0])
-        steps = []
-        for image, push in zip(images[1:], actions[:total], strict=False):
-            gallery, state, step = _step(model, gallery, state, push, image)
-            steps.append(step)
-        return jax.device_get(steps)
-
-    steps = itertools.chain.from_iterable(threads.each(watch, data.enough(episodes, total)))
-    return pooled(tqdm(steps, "finding keypoints", total, mininterval=1), total)
 
 
 def action_bounds(model: Model, pool: Transition, shape: tuple[int, int]) -> ActionBounds:

@@ -18,7 +18,7 @@ from kinet_jax.model.keypoints import Keypoints
 from kinet_jax.model.losses import Transition
 from kinet_jax.model.stream import Scene
 from kinet_jax.model.world import ActionBounds, Model
-from kinet_jax.training import calibrate, dynamics
+from kinet_jax.training import calibrate, transitions
 from kinet_jax.training.find_tool import find_tool
 
 _CALIBRATION_STEPS = 3000
@@ -126,7 +126,8 @@ def _bounds(model: Model, data: Dataset, radius: float) -> ActionBounds:
 @jax.jit
 def _observe(model: Model, before: Keypoints, path: jax.Array, after: Keypoints) -> Transition:
     index = contacts.involved(before, path, model.config.graph_size)
-    return losses.transition(before.take(index), path, after.take(index))
+    step = losses.transition(before.take(index), path, after.take(index))
+    return jax.tree.map(lambda field: field[None], step)
 
 
 def _pushes(model: Model, film: _Film, rng: np.random.Generator) -> Iterator[Transition]:
@@ -151,4 +152,4 @@ def gather(model: Model, data: Dataset, episodes: Sequence[int], most: int) -> T
     rng = np.random.default_rng(0)
     light = model.replace(params={})
     films = _films(model, data, episodes, most)
-    return dynamics.pooled((each for film in films for each in _pushes(light, film, rng)), most)
+    return transitions.pooled((each for film in films for each in _pushes(light, film, rng)), most)

@@ -15,7 +15,7 @@ from kinet_jax.errors import KinetError
 from kinet_jax.model import losses
 from kinet_jax.model.calibration import Calibration
 from kinet_jax.model.world import ActionBounds, Model
-from kinet_jax.training import calibrate, decoding, dynamics, perception, streamed
+from kinet_jax.training import calibrate, decoding, dynamics, perception, streamed, transitions
 from kinet_jax.training.config import TrainConfig
 from kinet_jax.training.loop import Stage
 
@@ -87,7 +87,7 @@ def _learn(
 
 
 def _gather(model: Model, data: Dataset, episodes: list[int], most: int) -> losses.Transition:
-    return (dynamics if model.tool is None else streamed).gather(model, data, episodes, most)
+    return (transitions if model.tool is None else streamed).gather(model, data, episodes, most)
 
 
 @hasty_jit

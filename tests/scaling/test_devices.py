@@ -8,7 +8,7 @@ import pytest
 from jax.flatten_util import ravel_pytree
 
 from kinet_jax import devices
-from kinet_jax.training import dynamics
+from kinet_jax.training import transitions
 from tests.scaling import job
 
 HALVED = [0, 1, 1, 0.75, 1, 0.625, 0.75, 0.875, 1, 0.5625, 0.625, 0.6875, 0.75]
@@ -60,7 +60,7 @@ def test_working_memory_does_not_grow_with_the_scenes():
 
 @pytest.mark.slow
 def test_the_real_dynamics_loss_has_the_same_gradients(model, unseen_data, tmp_path):
-    batch = dynamics.gather(model, unseen_data, [0], 18)
+    batch = transitions.gather(model, unseen_data, [0], 18)
     (tmp_path / "batch").write_bytes(pickle.dumps(batch))
     (split,), _ = job.launch(job.dynamics_gradients, tmp_path, count=1, local_devices=4)
     whole, split = (ravel_pytree(each)[0] for each in (job.dynamics_gradients(tmp_path), split))

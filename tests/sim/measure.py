@@ -11,10 +11,10 @@ import jax
 import numpy as np
 
 from experiments.speed import plain_mujoco
+from kinet_jax.sim import physics_mjx
 from kinet_jax.sim.config import GenerateConfig, SceneConfig
 from kinet_jax.sim.generate import generate
 from kinet_jax.sim.physics_c import CPhysics
-from kinet_jax.sim.physics_mjx import MjxPhysics
 from kinet_jax.sim.tables import Tables
 from tests.sim import reference
 
@@ -58,7 +58,7 @@ def measure_physics():
     for name, on_earth in (("slow rod", False), ("slow rod, Earth's gravity", True)):
         report_errors(name, before, after, reference.slow_pushes(tables, pushes, on_earth))
 
-    on_mjx = MjxPhysics(tables.boxes[:100]).push(before[:100], pushes[:100])
+    on_mjx = physics_mjx.push(tables.boxes[:100], before[:100], pushes[:100])
     report_errors(f"MJX on {jax.default_backend()}", before[:100], on_mjx, after[:100])
 
 

@@ -1,8 +1,7 @@
-import jax
 import numpy as np
 import pytest
 
-from kinet_jax.sim import geometry, strokes, tables
+from kinet_jax.sim import geometry, physics_mjx, strokes
 from kinet_jax.sim.config import SceneConfig
 from kinet_jax.sim.physics_c import CPhysics
 from kinet_jax.sim.tables import Tables
@@ -84,19 +83,15 @@ def test_leaving_out_unreachable_objects_changes_nothing(monkeypatch):
     assert geometry.separation(worlds.boxes, some).min() > -2e-4
 
 
-def test_accelerators_get_mjx_which_agrees_with_c(monkeypatch, capfd):
+def test_mjx_agrees_with_c(capfd):
     worlds, pushes = crowded(2, 16)
     expected = CPhysics(worlds.boxes).push(worlds.poses, pushes)
-    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
-    monkeypatch.delattr(tables, "CPhysics")
-    on_mjx = Tables(worlds.config, range(16))
-    on_mjx.poses = worlds.poses
-    on_mjx.step(pushes)
+    on_mjx = np.asarray(physics_mjx.push(worlds.boxes, worlds.poses, pushes))
 
     moved = distances(worlds.poses, expected)
     assert (moved > 0.001).all(-1).any(), "some push should move both objects"
-    assert distances(expected, on_mjx.poses)[moved > 0.001].mean() < 3e-4
-    assert distances(expected, on_mjx.poses).max() < 0.001
+    assert distances(expected, on_mjx)[moved > 0.001].mean() < 3e-4
+    assert distances(expected, on_mjx).max() < 0.001
     missed = (moved == 0).all(-1)
-    np.testing.assert_array_equal(on_mjx.poses[missed], worlds.poses[missed])
+    np.testing.assert_array_equal(on_mjx[missed], worlds.poses[missed].astype(np.float32))
     assert capfd.readouterr().out == ""
