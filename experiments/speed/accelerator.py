@@ -27,13 +27,18 @@ def whole_path(options: Options) -> Iterator[Row]:
     with cold.scratch(options.out) as folder:
         yield paper_data.generate(folder / "data", options.paper_episodes, most=120)
         flags = f"--data={folder}/data", f"--out={folder}/run", *options.train_flags
-        yield command_row("`kinet train` on them", commands.kinet("train", *flags), most=300)
-        run = runs.open_run(folder / "run")
+        cost, run = commands.kinet("train", *flags), runs.open_run(folder / "run")
+        note = "Held-out error {error:.2g} m; nothing moves: {nothing_moves:.2g} m"
+        yield command_row(
+            "`kinet train` on them", cost, most=300, note=note.format(**run.validation)
+        )
 
     tables = scenes.tables(options.scanned_trials)
     play = functools.partial(scanned.run_trials, run, tables, options.config, _PUSHES)
     played: list[trials.Trials] = []
     timing = meters.time_repeats(lambda: played.append(play()), 1)
     name = f"{options.scanned_trials:,} scanned trials of {_PUSHES} pushes"
-    note = f"{trials.summarise(played[-1])['placed']['value']:.0%} placed"
+    idle, ours = played[-1].distances_mm[:, [0, -1]].mean(axis=(0, 2))
+    placed = trials.summarise(played[-1])["placed"]["value"]
+    note = f"{placed:.1%} placed, {ours:.2f} mm from the goal; doing nothing: {idle:.0f} mm"
     yield timing.row(name, timing.steady, "s", most=30, note=note)

@@ -98,17 +98,18 @@ def measure(options: Options) -> Iterator[Row]:
     lowest = min(curve[-1] for curve in curves)
     wanted = lowest + _NEAR * abs(lowest)
 
-    times = []
+    rivals = []
     for each, curve in zip(tuned, curves, strict=True):
         reached = curve[-1] <= wanted
         generations = int(np.argmax(curve <= wanted)) if reached else each.generations
-        timing = _time(functools.partial(each.run, generations), scored, each.first_s)
+        stopped = functools.partial(each.run, generations)
+        timing = _time(stopped, scored, each.first_s)
         if reached:
             # The planner's shortcut through the same model pays only for a large population.
             triaged = functools.partial(each.run, generations, predict=triage.predict)
             other = _time(triaged, scored, meters.seconds(functools.partial(triaged, scored[0])))
             timing = min(timing, other, key=lambda timing: timing.steady)
-            times.append(timing.steady)
+            rivals += [stopped, triaged]
         settings = (
             f"Population {each.population}, spread {each.spread:g}, {generations} generations"
         )
@@ -120,12 +121,13 @@ def measure(options: Options) -> Iterator[Row]:
             run = functools.partial(_ours, config, model)
             first = meters.seconds(functools.partial(run, scored[0]))
             cost, timing = _mean_cost(run, scored), _time(run, scored, first)
-            ours = ours or (timing.steady if cost <= wanted else None)
+            ours = ours or (run if cost <= wanted else None)
             name = "ours, as the planner runs it" if config == options.config else "ours"
             settings = f"{config.candidates} candidates, {config.refinements + 1} rounds"
             yield _row(name, cost, wanted, timing, settings)
     note = f"The cost to reach is {wanted:.2f}" + ("" if ours else "; no setting of ours does")
-    yield Row(_RATIO, (ours or np.inf) / min(times), "times", most=0.5, note=note)
+    ratio = _time_ratio(ours, rivals, scored) if ours else np.inf
+    yield Row(_RATIO, ratio, "times", most=0.5, note=note)
 
 
 def _scenes(model: Model, count: int) -> list[Scene]:
@@ -180,6 +182,16 @@ def _mean_cost(run: Callable[[Scene], jax.Array], among: Sequence[Scene]) -> Any
 
 def _time(run: Callable[[Scene], jax.Array], among: Sequence[Scene], first: float) -> meters.Timing:
     return meters.Timing(first, [meters.seconds(functools.partial(run, each)) for each in among])
+
+
+def _time_ratio(ours: Callable, rivals: Sequence[Callable], among: Sequence[Scene]) -> float:
+    """Our median time over the fastest rival's. They take turns, as a machine drifts."""
+    times = [
+        [meters.seconds(functools.partial(run, scene)) for run in (ours, *rivals)]
+        for scene in among
+    ]
+    own, *others = np.median(times, axis=0)
+    return float(own / min(others))
 
 
 def _row(name: str, cost: float, wanted: float, timing: meters.Timing, settings: str) -> Row:

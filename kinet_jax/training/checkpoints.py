@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import chex
 import jax
 import numpy as np
 import optax
@@ -54,4 +55,6 @@ def opened(run: Path, stage: str) -> Iterator[Checkpoints]:
 
 
 def _shaped_as(like: Any, saved: Any) -> Any:
-    return jax.tree.unflatten(jax.tree.structure(like), jax.tree.leaves(saved))
+    tree = jax.tree.unflatten(jax.tree.structure(like), jax.tree.leaves(saved))
+    chex.assert_trees_all_equal_shapes(tree, like)
+    return tree

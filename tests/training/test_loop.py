@@ -93,6 +93,13 @@ def test_a_damaged_checkpoint_is_named(tmp_path):
         loop.fit(tmp_path, STAGE, loss, START, Batches())
 
 
+def test_a_checkpoint_of_other_shapes_is_refused(tmp_path):
+    loop.fit(tmp_path, STAGE, loss, START, Batches())
+    wider = jax.tree.map(lambda weights: np.stack([weights] * 2), START)
+    with pytest.raises(KinetError, match="is damaged"):
+        loop.fit(tmp_path, STAGE, loss, wider, Batches())
+
+
 def test_ctrl_c_stops_the_sampler_too(tmp_path):
     def press(batch):
         batches.last = None
