@@ -22,7 +22,7 @@ from kinet_jax.sim.look import Look
 from kinet_jax.sim.physics_c import CPhysics
 from kinet_jax.sim.tables import Tables
 
-# Physics is many small steps in a row, so it takes many tables to fill a device.
+# A decision is many small steps in a row, so it takes many tables to fill a device.
 _CHUNK = 1024
 
 
@@ -49,7 +49,7 @@ def run_trials(
     """`trials.run_trials` with `PlannerPolicy(run, config, seed)`; `tables` stay as given.
 
     The tables are split over this process's devices, and each takes `chunk` of them at a time.
-    The scan calls the C physics on the host. With `mjx` it stays on the device, which is slower.
+    The scan calls the C physics on the host. With `mjx` it stays on the device, and is less exact.
     """
     if not can_scan(run, tables):
         raise KinetError("scanned trials need pushes, the plain look and the run's size of image")

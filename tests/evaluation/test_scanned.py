@@ -21,11 +21,12 @@ def tables():
 
 
 @pytest.mark.slow
-def test_the_scan_follows_the_host_loop(shipped_run):
+@pytest.mark.parametrize("mjx", [False, True])
+def test_the_scan_follows_the_host_loop(shipped_run, mjx):
     policy = trials.PlannerPolicy(shipped_run, PlanConfig(), seed=3)
     host = trials.run_trials(tables(), policy, 4)
     # A chunk of two takes the path of an accelerator.
-    scan = scanned.run_trials(shipped_run, tables(), PlanConfig(), 4, seed=3, chunk=2)
+    scan = scanned.run_trials(shipped_run, tables(), PlanConfig(), 4, seed=3, chunk=2, mjx=mjx)
     assert scan.statuses.tolist() == host.statuses.tolist() == [["moving"] * 4, ["done"] * 4]
     # The two physics back ends differ a little, so later pushes may too.
     np.testing.assert_allclose(scan.actions[:, 0], host.actions[:, 0], atol=1e-4)

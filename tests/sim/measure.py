@@ -28,7 +28,7 @@ def report_rate(name, count, work):
 def report_errors(name, before, after, expected):
     moved = np.linalg.norm((expected - before)[..., :2], axis=-1) > 0.001
     errors = 1000 * np.linalg.norm((after - expected)[..., :2], axis=-1)[moved]
-    print(f"{name}: {np.round([errors.mean(), *np.quantile(errors, [0.5, 0.99])], 2)} mm")
+    print(f"{name}: {np.round([errors.mean(), *np.quantile(errors, [0.5, 0.99, 1])], 2)} mm")
 
 
 def measure_generation():
@@ -47,7 +47,7 @@ def measure_generation():
 
 
 def measure_physics():
-    print("Errors are over objects that moved: mean, median and 99th percentile.")
+    print("Errors are over objects that moved: mean, median, 99th percentile and largest.")
     tables = Tables(SceneConfig(), range(500))
     report_rate(
         "physics, pushes", 7500, lambda: [tables.step(tables.random_actions()) for _ in range(15)]
@@ -58,8 +58,8 @@ def measure_physics():
     for name, on_earth in (("slow rod", False), ("slow rod, Earth's gravity", True)):
         report_errors(name, before, after, reference.slow_pushes(tables, pushes, on_earth))
 
-    on_mjx = physics_mjx.push(tables.boxes[:100], before[:100], pushes[:100])
-    report_errors(f"MJX on {jax.default_backend()}", before[:100], on_mjx, after[:100])
+    on_mjx = physics_mjx.push(tables.boxes, before, pushes)
+    report_errors(f"MJX on {jax.default_backend()}", before, on_mjx, after)
 
 
 def measure_rendering():

@@ -11,12 +11,12 @@ import time
 import numpy as np
 import pytest
 
-from kinet_jax import KinetError, runs
+from kinet_jax import KinetError, devices, runs
 from kinet_jax.cli.main import main
 from kinet_jax.data import store
 from kinet_jax.sim.config import GenerateConfig, SceneConfig
 from kinet_jax.sim.generate import generate
-from kinet_jax.training import calibrate
+from kinet_jax.training import calibrate, transitions
 from kinet_jax.training.config import TrainConfig
 from kinet_jax.training.train import train
 
@@ -101,6 +101,23 @@ def test_frames_in_which_nothing_moves_fail_visibly(data, tmp_path):
 
     with pytest.raises(KinetError, match="nothing moves"):
         train(rewritten(data, tmp_path / "data", freeze), tmp_path / "run", SMALL)
+
+
+def test_episodes_watched_together_give_the_same_transitions(model, tmp_path, monkeypatch):
+    whole = generate(tmp_path / "whole", GenerateConfig(episodes=3, pushes=6, seed=99))
+    with store.writing(tmp_path / "ragged", {}) as writer:
+        for index, length in enumerate([2, 6, 4]):
+            images, actions = whole.episode(index)
+            writer.add(index, store.Episode(images[: length + 1], actions[:length]))
+        ragged = writer.finish(3, "push", whole.preprocessing)
+    alone = transitions.gather(model, ragged, [0, 1, 2], 11)
+    monkeypatch.setattr(devices, "chunk_size", lambda _: 2)
+    together = transitions.gather(model, ragged, [0, 1, 2], 11)
+    pushes = np.concatenate([ragged.actions(index) for index in range(3)])
+    np.testing.assert_array_equal(together.push, pushes[:11])
+    np.testing.assert_array_equal(together.seen, alone.seen)
+    np.testing.assert_allclose(together.nodes.position, alone.nodes.position, atol=1e-5)
+    np.testing.assert_allclose(together.twists, alone.twists, atol=1e-3)
 
 
 def test_calibration_follows_any_unit_and_frame(data, model, tmp_path):
