@@ -56,7 +56,7 @@ class Options:
     paper_episodes: int = 10_000  # The paper's data set has this many, of 90 pushes.
     scanned_trials: int = 1000  # Closed-loop trials of 40 pushes, on an accelerator.
     train_flags: tuple[str, ...] = ()  # For `kinet train` on the paper's data set.
-    demo_before: float = 0.0  # Seconds that an earlier demo took here; the target is half of it.
+    demo_before: str = ""  # A commit whose demo is timed too; the target is half of that time.
 
     def __post_init__(self) -> None:
         require_at_least(self, repeats=1, decisions=1, lewm_iterations=1, search_scenes=6)

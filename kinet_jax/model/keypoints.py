@@ -1,11 +1,13 @@
 """Keypoints: the nodes of the graph, read off the detector's maps."""
 
+import functools
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
+from kinet_jax import devices
 from kinet_jax.model import geometry
 from kinet_jax.model.calibration import Calibration
 
@@ -14,6 +16,7 @@ HARMONICS = 8
 _RINGS = np.array([0.5, 1.0, 1.5, 2.0])  # In radii of gyration.
 _PATCH = 36
 _RIM_CELLS = 160
+_SPECK = 0.02  # Pixels: the radius of nothing at all.
 _COARSEST = 4.5  # Pixels of radius. A larger thing is no blurrier, or thin limbs would be lost.
 
 
@@ -62,7 +65,16 @@ class Keypoints(NamedTuple):
 def describe(maps: jax.Array, image: jax.Array, calibration: Calibration) -> Keypoints:
     """Reduces maps [K, H, W] of a normalised image [H, W, 3] to keypoints."""
     places = calibration.places(geometry.pixel_grid(*maps.shape[1:]))
-    return jax.vmap(lambda one: _describe_one(one, image, places, calibration))(maps)
+    speck = _SPECK * calibration.pixel
+    spare = jax.tree.map(lambda field: jnp.zeros_like(field[0]), Keypoints.absent(1))
+    spare = spare._replace(position=places[0, 0], radius=speck, grain=speck)
+
+    def one_map(one: jax.Array) -> Keypoints:
+        # Most scenes leave maps empty, and a CPU skips those.
+        work = functools.partial(_describe_one, one, image, places, calibration)
+        return jax.lax.cond(one.any(), work, lambda: spare)
+
+    return devices.map_chunks(one_map, (maps,), devices.chunk_size(len(maps)))
 
 
 def occupancy(coverage: jax.Array, calibration: Calibration) -> tuple[jax.Array, jax.Array]:
@@ -102,7 +114,8 @@ def _describe_one(
     centre = _mean(offsets, footprint)
     offsets -= centre
     distance = geometry.length(offsets)
-    radius = jnp.sqrt(_mean(distance[..., None] ** 2, footprint)[0] + (calibration.pixel / 50) ** 2)
+    speck = _SPECK * calibration.pixel
+    radius = jnp.sqrt(_mean(distance[..., None] ** 2, footprint)[0] + speck**2)
     outline, normals = _trace(footprint, offsets, cell)
     return Keypoints(
         position=middle + centre,

@@ -53,22 +53,28 @@ def _distance(first: jax.Array, second: jax.Array) -> jax.Array:
     return geometry.length((first - second) * jnp.array(_TWIST_WEIGHTS))
 
 
-def _inference_loss(
-    model: Model, step: Transition, expected: jax.Array, key: jax.Array
-) -> jax.Array:
-    """The negative evidence bound for the node latents; `expected` twists are in pixels."""
+def _infer_latents(model: Model, steps: Transition, key: jax.Array) -> tuple[jax.Array, jax.Array]:
+    """Posterior samples [B, N, LATENT_SIZE], and their divergences [B, N] from the prior."""
     pixel = model.calibration.pixel
-    observed = step.twists / pixel
-    scale = geometry.length(expected)[:, None] + 2 * _NOISE
-    surprise = jnp.arcsinh(5 * (observed - expected) / scale)
+    expected = _simulate(jax.lax.stop_gradient(model), steps, _prior_means(steps)).twists / pixel
+    scale = geometry.length(expected)[..., None] + 2 * _NOISE
+    surprise = jnp.arcsinh(5 * (steps.twists / pixel - expected) / scale)
     posterior: Any = POSTERIOR.apply(
         model.params["posterior"], surprise, expected / scale, jnp.log(scale)
     )
     mean, log_spread = jnp.split(posterior, 2, axis=-1)
-    latent = mean + jnp.exp(log_spread) * jax.random.normal(key, mean.shape)
+    keys = jax.random.split(key, len(mean))
+    noise = jax.vmap(lambda key: jax.random.normal(key, mean.shape[1:]))(keys)
     divergence = jnp.sum((mean**2 + jnp.exp(2 * log_spread) - 1) / 2 - log_spread, axis=-1)
-    twists = world.simulate(model, step.nodes, step.push, latent).twists / pixel
-    return jnp.sum(step.seen * (divergence + _distance(twists, observed) / _NOISE))
+    return mean + jnp.exp(log_spread) * noise, divergence
+
+
+def _prior_means(steps: Transition) -> jax.Array:
+    return jnp.zeros((*steps.seen.shape, interaction.LATENT_SIZE))
+
+
+def _simulate(model: Model, steps: Transition, latents: jax.Array) -> world.Motion:
+    return jax.vmap(world.simulate, (None, 0, 0, 0))(model, steps.nodes, steps.push, latents)
 
 
 def _adjacency_loss(logits: jax.Array, step: Transition, pixel: jax.Array) -> jax.Array:
@@ -89,11 +95,16 @@ def dynamics_loss(
     """
     batch = jax.lax.stop_gradient(batch)
     pixel = model.calibration.pixel
-    prior_mean = jnp.zeros((batch.seen.shape[1], interaction.LATENT_SIZE))
-    motion = jax.vmap(world.simulate, (None, 0, 0, None))(
-        model, batch.nodes, batch.push, prior_mean
-    )
-    expected, observed = motion.twists / pixel, batch.twists / pixel
+    count, rows = len(batch.seen), (batch, _prior_means(batch))
+    if model.config.probabilistic:
+        # The evidence bound needs only a quarter of the batch. Its rows join the others, since
+        # a second differentiated pass would be as slow to compile as the first.
+        few = jax.tree.map(lambda field: field[: max(1, count // 4)], batch)
+        latents, divergence = _infer_latents(model, few, key)
+        rows = jax.tree.map(lambda *both: jnp.concatenate(both), rows, (few, latents))
+    motion = _simulate(model, *rows)
+    expected, sampled = jnp.split(motion.twists / pixel, [count])
+    observed = batch.twists / pixel
 
     distances = jnp.sum(batch.seen[:, None] * _distance(expected[:, None], observed), axis=-1)
     parts = {"forward": jnp.diagonal(distances).mean()}
@@ -102,13 +113,10 @@ def dynamics_loss(
         parts["contrastive"] = -jnp.diagonal(jax.nn.log_softmax(-distances / _TEMPERATURE)).mean()
         total += contrastive_weight * parts["contrastive"]
     if model.config.probabilistic:
-        # The bound needs a second pass through the network; a quarter of the batch is enough.
-        few = max(1, len(expected) // 4)
-        steps, means = jax.tree.map(lambda x: x[:few], (batch, jax.lax.stop_gradient(expected)))
-        bound = jax.vmap(_inference_loss, (None, 0, 0, 0))(
-            model, steps, means, jax.random.split(key, few)
-        )
-        edges = jax.vmap(_adjacency_loss, (0, 0, None))(motion.adjacency_logits, batch, pixel)
+        misses = _distance(sampled, few.twists / pixel)
+        bound = jnp.sum(few.seen * (divergence + misses / _NOISE), axis=-1)
+        logits = motion.adjacency_logits[:count]
+        edges = jax.vmap(_adjacency_loss, (0, 0, None))(logits, batch, pixel)
         parts["inference"] = bound.mean() + edges.mean()
         total += _INFERENCE_WEIGHT * parts["inference"]
     nothing_moves = jnp.sum(batch.seen * _distance(observed, 0 * observed), axis=-1).mean()
