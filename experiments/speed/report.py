@@ -34,12 +34,11 @@ def around_table(page: Path) -> tuple[str, str]:
 
 def _cells(row: dict[str, Any]) -> list[str]:
     bounds = {bound: row[bound] for bound in ("least", "most") if bound in row}
+    # A figure is not rounded to its target, which would hide the side that it is on.
+    close = "value" in row and _number(row["value"]) in map(_number, bounds.values())
 
     def amount(value: float) -> str:
-        # A figure is not rounded to its target, which would hide the side that it is on.
-        text = (
-            f"{value:,.6g}" if _number(value) in map(_number, bounds.values()) else _number(value)
-        )
+        text = f"{value:,.6g}" if close else _number(value)
         return f"{text}{'' if row['unit'] == '%' else ' '}{row['unit']}".strip()
 
     memory = {"peak_mb": "MB", "device_mb": "MB on the device"}
