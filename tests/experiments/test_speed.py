@@ -47,13 +47,15 @@ def test_the_table_says_whether_each_target_is_met():
     rows = [
         Row("fast", 1234.5, "times", least=1000, compile_s=21.04, steady_s=0.0111, peak_mb=900),
         Row("slow", 5.001, "%", most=5),
+        Row("halved", 341.2, "s", most=390.807),
         Row("none", 0, most=0),
         Row("absent", least=1, note="a | b\nc"),
     ]
     part = {"rows": [row.to_json() for row in rows], "flags": []}
-    assert report.render({"hardware": "x", "parts": {"demo": part}}).splitlines()[-4:] == [
+    assert report.render({"hardware": "x", "parts": {"demo": part}}).splitlines()[-5:] == [
         "| fast | 1,234 times | at least 1,000 times | yes | 21 s | 11.1 ms | 900 MB |  |",
         "| slow | 5.001% | at most 5% | **no** |  |  |  |  |",
+        "| halved | 341 s | at most 391 s | yes |  |  |  |  |",
         "| none | 0 | at most 0 | yes |  |  |  |  |",
         r"| absent | not measured | at least 1 |  |  |  |  | a \| b c |",
     ]
