@@ -119,6 +119,7 @@ def test_a_large_move_of_the_camera_is_named(shipped_run):
     assert shell.act(room // 4 * 3, room).action.shape == (4,)
 
 
+@pytest.mark.slow
 def test_plan_maps_over_scenes_with_a_longer_horizon_and_no_host_call(model):
     tables = Tables(SceneConfig(), range(2), stream=9)
     config = PlanConfig(horizon=2)

@@ -83,6 +83,7 @@ def test_leaving_out_unreachable_objects_changes_nothing(monkeypatch):
     assert geometry.separation(worlds.boxes, some).min() > -2e-4
 
 
+@pytest.mark.slow
 def test_mjx_agrees_with_c(capfd):
     worlds, pushes = crowded(2, 16)
     expected = CPhysics(worlds.boxes).push(worlds.poses, pushes)
